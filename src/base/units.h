@@ -1,0 +1,36 @@
+/* Numbers, sizes and durations as people type them. Pure functions.
+ *
+ * A parser's message says what is wrong with the text; the caller adds where it came from. */
+#ifndef PLAIT_BASE_UNITS_H
+#define PLAIT_BASE_UNITS_H
+
+#include <stdint.h>
+
+#include "base/fault.h"
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+#define MICROSECOND_NS INT64_C(1000)
+#define MILLISECOND_NS INT64_C(1000000)
+#define SECOND_NS INT64_C(1000000000)
+/* Later than any real time, yet a few of them can be added without overflow. */
+#define FOREVER_NS (INT64_MAX / 8)
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+plait_status parse_integer(const char *text, int64_t least, int64_t most, int64_t *value,
+                           fault *why);
+
+/* "4096", "32K", "1.5 MiB", "2gb": K, M, G and T are powers of 1,024. */
+plait_status parse_size(const char *text, size_t *bytes, fault *why);
+
+/* "500ms", "30s", "1.5 min", "2h"; "off" gives FOREVER_NS. A unit is required. */
+plait_status parse_duration(const char *text, int64_t *duration_ns, fault *why);
+
+/* "500ms", "30s". The text lives until the end of the enclosing block. */
+const char *duration_text_in(int64_t duration_ns, char *buffer, size_t size);
+#define duration_text(duration_ns) duration_text_in(duration_ns, (char[32]){0}, 32)
+
+#endif
