@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.18)
+
+file(STRINGS include/plait/plait.h version_lines REGEX "^#define PLAIT_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts "." version)
+project(plait VERSION ${version} LANGUAGES C)
+
+option(PLAIT_TESTS "Build the tests (needs cmocka)" OFF)
+option(PLAIT_EXAMPLES "Build the examples (needs OpenBLAS and zlib)" OFF)
+option(PLAIT_BENCH "Build the benchmark for Open MPI and MPICH" OFF)
+option(PLAIT_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(PLAIT_WERROR "Treat warnings as errors" OFF)
+set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+
+add_subdirectory(src)
+if(PLAIT_EXAMPLES)
+    add_subdirectory(examples)
+endif()
+if(PLAIT_BENCH)
+    add_subdirectory(bench)
+endif()
+if(PLAIT_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

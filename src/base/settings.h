@@ -1,0 +1,30 @@
+/* The PLAIT_* variables, read from one table. The caller owns the struct. */
+#ifndef PLAIT_BASE_SETTINGS_H
+#define PLAIT_BASE_SETTINGS_H
+
+#include <stdbool.h>
+
+#include "base/fault.h"
+#include "base/log.h"
+
+enum {
+    TRANSPORT_SHM = 1 << 0,
+    TRANSPORT_TCP = 1 << 1,
+};
+
+typedef struct settings {
+    char ifaces[256];
+    unsigned transports;
+    char algorithm[32]; /* empty leaves the choice to the cost model */
+    int64_t timeout_ns;
+    int64_t peer_timeout_ns;
+    char key[1024];
+    uint16_t first_port, last_port; /* 0 for any */
+    bool reproducible;
+    log_level log;
+} settings;
+
+/* The environment is an array of NAME=value that ends with NULL. */
+plait_status settings_read(char *const *environment, settings *out, fault *why);
+
+#endif

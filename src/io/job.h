@@ -1,0 +1,28 @@
+/* Joining a job: who this rank is, who the others are, and where they listen.
+ *
+ * A job does not change once it is joined, so any thread may read it. */
+#ifndef PLAIT_IO_JOB_H
+#define PLAIT_IO_JOB_H
+
+#include "base/settings.h"
+
+typedef struct job job;
+
+/* Blocks until all ranks have met, for at most options->timeout_ns. The config is never NULL; its
+ * key and time limit are already in the options. */
+plait_status job_join(const plait_config *config, const settings *options, job **out, fault *why);
+void job_free(job *self);
+
+int job_rank(const job *self);
+int job_size(const job *self);
+/* Printable, and never empty. */
+const char *job_host_name(const job *self, int rank);
+
+/* Ranks with one number talk through shared memory, and all others through TCP. The numbers run
+ * from 0 in the order of first appearance, and are the same on every rank. */
+int job_host(const job *self, int rank);
+
+/* Whether the ranks on that rank's machine outnumber the cores that they may run on. */
+bool job_is_crowded(const job *self, int rank);
+
+#endif
