@@ -24,6 +24,9 @@ typedef struct demand {
     algorithm wanted;   /* taken if it can meet the demand; or ALGORITHM_ANY */
 } demand;
 
+/* Whether the algorithm can do the collective on these terms. `wanted` plays no part. */
+bool algorithm_meets(algorithm method, const demand *need);
+
 algorithm plan_choose(const placement *where, const demand *need);
 
 typedef struct plan_key {

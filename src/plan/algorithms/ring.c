@@ -1,0 +1,145 @@
+/* Ring: every rank sends to the next alone, and the ranks of a host stand together, so that one
+ * stream enters each host and one leaves. All-reduce takes 2(N-1) hops, and a rank sends
+ * 2(N-1)/N * M bytes, the least that is possible. Patarasuk and Yuan, JPDC 2009.
+ *
+ * Broadcast and reduce are chains of N-1 hops, which the engine's slices turn into pipelines. */
+#include "plan/algorithms/blocks.h"
+
+/* A share starts at the member after its owner, and grows on its way round. */
+holding ring_reduce_scatter(builder *out, team members, holding mine, stage reached)
+{
+    holding sum = {team_share(members, mine.part, members.me - 1), mine.at};
+
+    if (members.count == 1)
+        return star_reduce(out, members, 0, sum, reached);
+    for (int behind = 2; behind <= members.count; behind++) {
+        holding share = {team_share(members, mine.part, members.me - behind), mine.at};
+
+        build_send(out, team_rank(members, members.me + 1), sum);
+        sum = build_absorb(out, team_rank(members, members.me - 1), share,
+                           behind == members.count ? reached : SUM_PARTIAL);
+    }
+    return sum;
+}
+
+void ring_allgather(builder *out, team members, span whole)
+{
+    for (int owner = members.me; owner > members.me - members.count + 1; owner--) {
+        build_send(out, team_rank(members, members.me + 1),
+                   build_result(out, team_share(members, whole, owner)));
+        build_receive(out, team_rank(members, members.me - 1),
+                      team_share(members, whole, owner - 1), STORE_OUTPUT);
+    }
+}
+
+static team ring_from_root(const builder *out, const placement *where)
+{
+    return placement_by_host(where, out->who.rank, out->who.root);
+}
+
+static footprint allreduce(builder *out, const placement *where)
+{
+    team ring = ring_from_root(out, where);
+
+    ring_reduce_scatter(out, ring, input_holding(SPAN_WHOLE), SUM_FINAL);
+    ring_allgather(out, ring, SPAN_WHOLE);
+    return (footprint){ring.count, (ring.count - 1) * span_largest_share(ring.count)};
+}
+
+static footprint reduce(builder *out, const placement *where)
+{
+    team chain = ring_from_root(out, where);
+    holding sum = input_holding(SPAN_WHOLE);
+
+    if (chain.me < chain.count - 1)
+        sum = build_absorb(out, team_rank(chain, chain.me + 1), sum,
+                           chain.me == 0 ? SUM_FINAL : SUM_PARTIAL);
+    if (chain.me > 0)
+        build_send(out, team_rank(chain, chain.me - 1), sum);
+    return (footprint){1, chain.count > 2 ? 2 : 1};
+}
+
+static footprint broadcast(builder *out, const placement *where)
+{
+    team chain = ring_from_root(out, where);
+
+    if (chain.me > 0)
+        build_receive(out, team_rank(chain, chain.me - 1), SPAN_WHOLE, STORE_OUTPUT);
+    if (chain.me < chain.count - 1)
+        build_send(out, team_rank(chain, chain.me + 1), build_result(out, SPAN_WHOLE));
+    return (footprint){.pieces = 1};
+}
+
+static footprint allgather(builder *out, const placement *where)
+{
+    ring_allgather(out, ring_from_root(out, where), SPAN_EACH_BLOCK);
+    return (footprint){.pieces = 1};
+}
+
+/* Each block but the first is received aside, and each but the last is summed aside too. */
+static footprint reduce_scatter(builder *out, const placement *where)
+{
+    team ring = ring_from_root(out, where);
+
+    ring_reduce_scatter(out, ring, input_holding(SPAN_EACH_BLOCK), SUM_FINAL);
+    return (footprint){1, 2 * ring.count - 3};
+}
+
+/* N-1 hops, over which every rank passes on this many messages. */
+static phase phase_ring(const census *group, int messages, double message_bytes, bool sums)
+{
+    bool far = group->hosts > 1;
+
+    return (phase){.message_bytes = message_bytes,
+                   .near_hops = group->size - group->hosts,
+                   .far_hops = group->hosts - 1,
+                   .near_messages = far ? 0 : messages,
+                   .far_messages = far ? messages : 0,
+                   .nic_messages = far ? messages : 0,
+                   .operands = sums ? PAIR_OPERANDS * messages : 0};
+}
+
+static double allgather_seconds(const census *group, double bytes)
+{
+    return cost_of(group, phase_ring(group, group->size - 1, bytes, false));
+}
+
+static double reduce_scatter_seconds(const census *group, double bytes)
+{
+    return cost_of(group, phase_ring(group, group->size - 1, bytes, true));
+}
+
+static double allreduce_seconds(const census *group, double bytes)
+{
+    double share = bytes / group->size;
+
+    return reduce_scatter_seconds(group, share) + allgather_seconds(group, share);
+}
+
+static double chain_seconds(const census *group, double bytes, bool sums)
+{
+    phase work = phase_ring(group, 1, bytes, sums);
+
+    work.relayed = true;
+    work.idle = 1.0 / group->size;
+    return cost_of(group, work);
+}
+
+static double reduce_seconds(const census *group, double bytes)
+{
+    return chain_seconds(group, bytes, true);
+}
+
+static double broadcast_seconds(const census *group, double bytes)
+{
+    return chain_seconds(group, bytes, false);
+}
+
+const planner ring_planner = {
+    .name = "ring",
+    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, allreduce_seconds},
+    .recipes[COLLECTIVE_REDUCE] = {reduce, reduce_seconds},
+    .recipes[COLLECTIVE_BROADCAST] = {broadcast, broadcast_seconds},
+    .recipes[COLLECTIVE_ALLGATHER] = {allgather, allgather_seconds},
+    .recipes[COLLECTIVE_REDUCE_SCATTER] = {reduce_scatter, reduce_scatter_seconds},
+};

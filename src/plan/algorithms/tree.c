@@ -1,0 +1,130 @@
+/* Binomial tree: a member's parent is its number without the lowest bit. Reduce and broadcast take
+ * ceil(log2 N) hops, in which the root moves ceil(log2 N) * M bytes; all-reduce and barrier go up
+ * and then down. Each way needs N-1 messages in all, the fewest that are possible. */
+#include "plan/algorithms/blocks.h"
+
+static int parent_rank(team members)
+{
+    return team_rank(members, members.me & (members.me - 1));
+}
+
+/* The children are this member plus 1, 2, 4, ... */
+static int child_count(team members)
+{
+    int count = 0;
+
+    while (!(members.me & 1 << count) && members.me + (1 << count) < members.count)
+        count++;
+    return count;
+}
+
+static int child_rank(team members, int child)
+{
+    return team_rank(members, members.me + (1 << child));
+}
+
+/* The smallest subtree is the first to be ready. */
+static void tree_reduce(builder *out, team members, holding sum)
+{
+    int children = child_count(members);
+
+    for (int child = 0; child < children; child++)
+        sum = build_absorb(out, child_rank(members, child), sum,
+                           members.me == 0 && child == children - 1 ? SUM_FINAL : SUM_PARTIAL);
+    if (members.me > 0)
+        build_send(out, parent_rank(members), sum);
+}
+
+/* The largest subtree has the longest way to go. */
+void tree_broadcast(builder *out, team members, span part)
+{
+    if (members.me > 0)
+        build_receive(out, parent_rank(members), part, STORE_OUTPUT);
+    for (int child = child_count(members) - 1; child >= 0; child--)
+        build_send(out, child_rank(members, child), build_result(out, part));
+}
+
+static team tree_from_root(const builder *out, const placement *where)
+{
+    return placement_by_host(where, out->who.rank, out->who.root);
+}
+
+static footprint reduce(builder *out, const placement *where)
+{
+    tree_reduce(out, tree_from_root(out, where), input_holding(SPAN_WHOLE));
+    return (footprint){1, doublings_to(out->who.size)};
+}
+
+static footprint broadcast(builder *out, const placement *where)
+{
+    tree_broadcast(out, tree_from_root(out, where), SPAN_WHOLE);
+    return (footprint){.pieces = 1};
+}
+
+static footprint allreduce(builder *out, const placement *where)
+{
+    footprint needs = reduce(out, where);
+
+    broadcast(out, where);
+    return needs;
+}
+
+static footprint barrier(builder *out, const placement *where)
+{
+    team all = tree_from_root(out, where);
+    int children = child_count(all);
+
+    for (int child = 0; child < children; child++)
+        build_await(out, child_rank(all, child));
+    if (all.me > 0) {
+        build_signal(out, parent_rank(all));
+        build_await(out, parent_rank(all));
+    }
+    for (int child = children - 1; child >= 0; child--)
+        build_signal(out, child_rank(all, child));
+    return (footprint){.pieces = 1};
+}
+
+double tree_seconds(const census *group, double bytes, bool sums)
+{
+    double seconds = 0;
+
+    for (int distance = 1; distance < group->size; distance *= 2) {
+        phase level = phase_pairs(group, distance, bytes, sums);
+
+        /* Only one rank in twice the distance sends. */
+        level.idle = 1 - 0.5 / distance;
+        level.nic_messages = level.far_messages;
+        seconds += cost_of(group, level);
+    }
+    return seconds;
+}
+
+static double reduce_seconds(const census *group, double bytes)
+{
+    return tree_seconds(group, bytes, true);
+}
+
+static double broadcast_seconds(const census *group, double bytes)
+{
+    return tree_seconds(group, bytes, false);
+}
+
+static double allreduce_seconds(const census *group, double bytes)
+{
+    return reduce_seconds(group, bytes) + broadcast_seconds(group, bytes);
+}
+
+static double barrier_seconds(const census *group, double bytes)
+{
+    (void)bytes;
+    return 2 * broadcast_seconds(group, 0);
+}
+
+const planner tree_planner = {
+    .name = "tree",
+    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, allreduce_seconds},
+    .recipes[COLLECTIVE_REDUCE] = {reduce, reduce_seconds},
+    .recipes[COLLECTIVE_BROADCAST] = {broadcast, broadcast_seconds},
+    .recipes[COLLECTIVE_BARRIER] = {barrier, barrier_seconds},
+};

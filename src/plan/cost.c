@@ -1,0 +1,110 @@
+#include "plan/cost.h"
+
+typedef struct medium {
+    double latency_s;  /* for each hop */
+    double overhead_s; /* of CPU, for each message */
+    double byte_s;     /* of CPU */
+} medium;
+
+/* Every constant of the model is here. They are estimates for a current server. */
+static const medium SHARED_MEMORY = {
+    .latency_s = 0.1e-6, .overhead_s = 0.05e-6, .byte_s = 1 / 10e9};
+static const medium TCP = {.latency_s = 8e-6, .overhead_s = 3e-6, .byte_s = 1 / 3e9};
+static const double NIC_BYTE_S = 1 / 3e9;
+static const double INCAST_SLOWDOWN = 1.25;
+static const double OPERAND_BYTE_S = 1 / 40e9;
+/* What a relay must have before it passes anything on. */
+static const double CHUNK_BYTES = 128 * 1024;
+/* In a crowded group each hop waits for a turn on a core, and ranks pay for each other's work. */
+static const double CROWDED_HOP_S = 4e-6;
+static const double CROWDED_RANKS_PER_CORE = 4;
+
+static double larger(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+static double smaller(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static double message_seconds(const medium *over, double bytes)
+{
+    return over->overhead_s + bytes * over->byte_s;
+}
+
+static double waiting_seconds(const census *group, const phase *work)
+{
+    double hops = work->near_hops + work->far_hops;
+    double seconds = work->near_hops * SHARED_MEMORY.latency_s + work->far_hops * TCP.latency_s;
+
+    if (work->relayed && hops > 1) {
+        double chunk = smaller(work->message_bytes, CHUNK_BYTES);
+        double crossing = work->near_hops * message_seconds(&SHARED_MEMORY, chunk) +
+                          work->far_hops * message_seconds(&TCP, chunk);
+
+        /* One hop is already paid for as work. */
+        seconds += crossing * (hops - 1) / hops;
+    }
+    return group->crowded ? seconds + hops * CROWDED_HOP_S : seconds;
+}
+
+static double working_seconds(const census *group, const phase *work)
+{
+    double bytes = work->message_bytes;
+    double seconds = work->near_messages * message_seconds(&SHARED_MEMORY, bytes) +
+                     work->far_messages * message_seconds(&TCP, bytes) +
+                     work->operands * bytes * OPERAND_BYTE_S;
+
+    return group->crowded ? seconds * larger(1, (1 - work->idle) * CROWDED_RANKS_PER_CORE)
+                          : seconds;
+}
+
+double cost_of(const census *group, phase work)
+{
+    double nic_s = work.nic_messages * work.message_bytes * NIC_BYTE_S;
+
+    if (work.incast)
+        nic_s *= INCAST_SLOWDOWN;
+    return waiting_seconds(group, &work) + larger(working_seconds(group, &work), nic_s);
+}
+
+phase phase_star(const census *group, double message_bytes, bool sums)
+{
+    int strangers = group->size - group->fewest;
+
+    return (phase){.message_bytes = message_bytes,
+                   .near_hops = group->hosts == 1,
+                   .far_hops = group->hosts > 1,
+                   .near_messages = group->fewest - 1,
+                   .far_messages = strangers,
+                   .nic_messages = strangers,
+                   .operands = sums ? group->size + 1 : 0,
+                   .idle = 1 - 1.0 / group->size,
+                   .incast = sums && group->hosts > 2};
+}
+
+phase phase_exchange(const census *group, double message_bytes, bool sums)
+{
+    phase work = phase_star(group, message_bytes, sums);
+
+    work.nic_messages = (double)group->most * (group->size - group->most);
+    work.idle = 0;
+    work.incast = group->hosts > 2;
+    return work;
+}
+
+phase phase_pairs(const census *group, int distance, double message_bytes, bool sums)
+{
+    /* Pairs stay at home only if every host holds whole runs of twice the distance. */
+    bool far = group->hosts > 1 && (group->fewest != group->most || group->most % (2 * distance));
+
+    return (phase){.message_bytes = message_bytes,
+                   .near_hops = !far,
+                   .far_hops = far,
+                   .near_messages = !far,
+                   .far_messages = far,
+                   .nic_messages = far ? smaller(distance, group->most) : 0,
+                   .operands = sums ? PAIR_OPERANDS : 0};
+}
