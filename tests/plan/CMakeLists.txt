@@ -1,1 +1,4 @@
-plait_test(plan_matrix SOURCES matrix.c fixture.c USES plait_plan)
+foreach(name broken build choose matrix)
+    plait_test(plan_${name} SOURCES ${name}.c fixture.c USES plait_plan)
+endforeach()
+target_link_options(test_plan_build PRIVATE LINKER:--wrap=calloc,--wrap=realloc)

@@ -2,7 +2,11 @@
 
 int core_size(int count)
 {
-    return 1 << (doublings_to(count + 1) - 1);
+    int size = 1;
+
+    while (2 * size <= count)
+        size *= 2;
+    return size;
 }
 
 /* The surplus are members 1, 3, 5, ..., so that most pairs share a host. */

@@ -76,7 +76,7 @@ static footprint allgather(builder *out, const placement *where)
     return (footprint){.pieces = 1};
 }
 
-/* Each block but the first is received aside, and each but the last is summed aside too. */
+/* N-1 blocks are received into temporaries, and all but the last are summed into others. */
 static footprint reduce_scatter(builder *out, const placement *where)
 {
     team ring = ring_from_root(out, where);

@@ -8,29 +8,24 @@ static int parent_rank(team members)
     return team_rank(members, members.me & (members.me - 1));
 }
 
-/* The children are this member plus 1, 2, 4, ... */
-static int child_count(team members)
+/* The children are 1, 2, 4, ... places after this member. The last one's distance, or 0. */
+static int farthest_child(team members)
 {
-    int count = 0;
+    int farthest = 0;
 
-    while (!(members.me & 1 << count) && members.me + (1 << count) < members.count)
-        count++;
-    return count;
-}
-
-static int child_rank(team members, int child)
-{
-    return team_rank(members, members.me + (1 << child));
+    for (int next = 1; !(members.me & next) && members.me + next < members.count; next *= 2)
+        farthest = next;
+    return farthest;
 }
 
 /* The smallest subtree is the first to be ready. */
 static void tree_reduce(builder *out, team members, holding sum)
 {
-    int children = child_count(members);
+    int farthest = farthest_child(members);
 
-    for (int child = 0; child < children; child++)
-        sum = build_absorb(out, child_rank(members, child), sum,
-                           members.me == 0 && child == children - 1 ? SUM_FINAL : SUM_PARTIAL);
+    for (int ahead = 1; ahead <= farthest; ahead *= 2)
+        sum = build_absorb(out, team_rank(members, members.me + ahead), sum,
+                           members.me == 0 && ahead == farthest ? SUM_FINAL : SUM_PARTIAL);
     if (members.me > 0)
         build_send(out, parent_rank(members), sum);
 }
@@ -40,8 +35,8 @@ void tree_broadcast(builder *out, team members, span part)
 {
     if (members.me > 0)
         build_receive(out, parent_rank(members), part, STORE_OUTPUT);
-    for (int child = child_count(members) - 1; child >= 0; child--)
-        build_send(out, child_rank(members, child), build_result(out, part));
+    for (int ahead = farthest_child(members); ahead > 0; ahead /= 2)
+        build_send(out, team_rank(members, members.me + ahead), build_result(out, part));
 }
 
 static team tree_from_root(const builder *out, const placement *where)
@@ -72,16 +67,16 @@ static footprint allreduce(builder *out, const placement *where)
 static footprint barrier(builder *out, const placement *where)
 {
     team all = tree_from_root(out, where);
-    int children = child_count(all);
+    int farthest = farthest_child(all);
 
-    for (int child = 0; child < children; child++)
-        build_await(out, child_rank(all, child));
+    for (int ahead = 1; ahead <= farthest; ahead *= 2)
+        build_await(out, team_rank(all, all.me + ahead));
     if (all.me > 0) {
         build_signal(out, parent_rank(all));
         build_await(out, parent_rank(all));
     }
-    for (int child = children - 1; child >= 0; child--)
-        build_signal(out, child_rank(all, child));
+    for (int ahead = farthest; ahead > 0; ahead /= 2)
+        build_signal(out, team_rank(all, all.me + ahead));
     return (footprint){.pieces = 1};
 }
 

@@ -15,27 +15,29 @@ static node *follower(node *of, uint32_t k)
 static bool make_nodes(graph *self)
 {
     const claim *said = self->said;
+    size_t room = 1;
 
     for (int rank = 0; rank < said->size; rank++)
-        self->node_count += said->schedules[rank]->step_count;
-    self->nodes = calloc(self->node_count + 1, sizeof(node));
+        room += said->schedules[rank]->step_count;
+    self->nodes = calloc(room, sizeof(node));
     self->first = calloc((size_t)said->size + 1, sizeof(node *));
-    self->order = calloc(self->node_count + 1, sizeof(node *));
-    self->queue = calloc(self->node_count + 1, sizeof(node *));
+    self->order = calloc(room, sizeof(node *));
+    self->queue = calloc(room, sizeof(node *));
     if (!self->nodes || !self->first || !self->order || !self->queue)
         return false;
 
+    self->node_count = 0;
     self->first[0] = self->nodes;
     for (int rank = 0; rank < said->size; rank++) {
         const schedule *plan = said->schedules[rank];
 
         for (uint32_t i = 0; i < plan->step_count; i++)
-            self->first[rank][i] = (node){.does = &plan->steps[i],
-                                          .rank = rank,
-                                          .index = i,
-                                          .waits = plan->steps[i].wait_count,
-                                          .turn = SIZE_MAX};
-        self->first[rank + 1] = self->first[rank] + plan->step_count;
+            self->nodes[self->node_count++] = (node){.does = &plan->steps[i],
+                                                     .rank = rank,
+                                                     .index = i,
+                                                     .waits = plan->steps[i].wait_count,
+                                                     .turn = SIZE_MAX};
+        self->first[rank + 1] = self->nodes + self->node_count;
     }
     return true;
 }
@@ -76,15 +78,19 @@ static plait_status match_send(const graph *self, node *send, fault *why)
 
 static plait_status match_messages(const graph *self, fault *why)
 {
-    node *end = self->nodes + self->node_count;
+    for (size_t i = 0; i < self->node_count; i++) {
+        node *one = &self->nodes[i];
 
-    for (node *one = self->nodes; one < end; one++)
         if (one->does->type == STEP_SEND && match_send(self, one, why) != PLAIT_OK)
             return why->status;
-    for (node *one = self->nodes; one < end; one++)
+    }
+    for (size_t i = 0; i < self->node_count; i++) {
+        const node *one = &self->nodes[i];
+
         if (one->does->type == STEP_RECEIVE && !one->partner)
             return refute_step(why, one->rank, one->index, "no send of rank %d meets this receive",
                                one->does->peer);
+    }
     return PLAIT_OK;
 }
 
@@ -98,12 +104,11 @@ static void take_turn(graph *self, node *ready, size_t *taken)
 
 static plait_status find_order(graph *self, fault *why)
 {
-    node *end = self->nodes + self->node_count;
     size_t taken = 0;
 
-    for (node *one = self->nodes; one < end; one++)
-        if (one->does->type != STEP_RECEIVE && one->waits == 0)
-            take_turn(self, one, &taken);
+    for (size_t i = 0; i < self->node_count; i++)
+        if (self->nodes[i].does->type != STEP_RECEIVE && self->nodes[i].waits == 0)
+            take_turn(self, &self->nodes[i], &taken);
     for (size_t turn = 0; turn < taken; turn++) {
         node *ended = self->order[turn];
 
@@ -111,9 +116,10 @@ static plait_status find_order(graph *self, fault *why)
             if (--follower(ended, k)->waits == 0)
                 take_turn(self, follower(ended, k), &taken);
     }
-    for (node *one = self->nodes; one < end; one++)
-        if (one->turn == SIZE_MAX)
-            return refute_step(why, one->rank, one->index, "a deadlock keeps it from ever running");
+    for (size_t i = 0; i < self->node_count; i++)
+        if (self->nodes[i].turn == SIZE_MAX)
+            return refute_step(why, self->nodes[i].rank, self->nodes[i].index,
+                               "a deadlock keeps it from ever running");
     return PLAIT_OK;
 }
 
