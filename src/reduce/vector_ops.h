@@ -34,13 +34,14 @@ VECTOR_INLINE halves halves_from_float32(f32_lanes float32);
 VECTOR_INLINE u32_lanes halves_to_uint32(halves uint16);
 VECTOR_INLINE halves halves_from_uint32(u32_lanes uint32); /* each lane is below 65536 */
 
-/* Defines name(dtype, a, b) as an expression of x and y, which are a and b as lanes of the type. */
 #define LANEWISE_CASE(dtype, lanes, expression)                                                    \
     case dtype: {                                                                                  \
         lanes x = (lanes)a;                                                                        \
         lanes y = (lanes)b;                                                                        \
         return (vector)(expression);                                                               \
     }
+
+/* Defines name(dtype, a, b) by an expression of x and y, which are a and b as lanes of dtype. */
 #define DEFINE_LANEWISE(name, expression)                                                          \
     VECTOR_INLINE vector name(plait_dtype dtype, vector a, vector b)                               \
     {                                                                                              \
