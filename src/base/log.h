@@ -17,6 +17,9 @@ typedef struct logger {
     int rank; /* -1 until it is known */
 } logger;
 
+/* As PLAIT_LOG spells it. */
+const char *log_level_name(log_level level);
+
 /* Writes one whole line, if the level is on. */
 void log_write(const logger *log, log_level level, const char *format, ...) PRINTF_LIKE(3);
 

@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct settings {
-    char ifaces[256];
+    char ifaces[256]; /* names between commas, with no blanks; a leading ^ excludes them */
     unsigned transports;
     char algorithm[32]; /* empty leaves the choice to the cost model */
     int64_t timeout_ns;
@@ -26,5 +26,18 @@ typedef struct settings {
 
 /* The environment is an array of NAME=value that ends with NULL. */
 plait_status settings_read(char *const *environment, settings *out, fault *why);
+
+/* A variable's value in such an array, or NULL if it is unset or empty. */
+const char *environment_get(char *const *environment, const char *name);
+
+/* A row of the table. */
+typedef struct setting {
+    const char *name;
+    plait_status (*parse)(const char *text, settings *out, fault *why);
+    const char *fallback; /* the default as a user would write it, or NULL for none */
+    const char *meaning;
+} setting;
+
+const setting *settings_table(size_t *count);
 
 #endif

@@ -1,0 +1,253 @@
+#include "base/settings.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/spelling.h"
+#include "base/units.h"
+
+static const char prefix[] = "PLAIT_";
+static const char blanks[] = " \t\r\n";
+
+/* Copies length characters, less the blanks at both ends. */
+static plait_status copy_trimmed(const char *text, size_t length, char *out, size_t size,
+                                 fault *why)
+{
+    for (; length && strchr(blanks, *text); length--)
+        text++;
+    while (length && strchr(blanks, text[length - 1]))
+        length--;
+    if (length >= size)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.*s\" has more than %zu characters",
+                         (int)MIN(length, 64), text, size - 1);
+    memcpy(out, text, length);
+    out[length] = '\0';
+    return PLAIT_OK;
+}
+
+/* Copies the text up to the separator, and moves past it; to NULL if there is none. */
+static plait_status take_item(const char **text, char separator, char *out, size_t size, fault *why)
+{
+    const char *start = *text, *end = strchrnul(start, separator);
+
+    *text = *end ? end + 1 : NULL;
+    return copy_trimmed(start, (size_t)(end - start), out, size, why);
+}
+
+static plait_status parse_choice(const char *text, const char *const *choices, size_t count,
+                                 size_t *index, fault *why)
+{
+    char word[64];
+    plait_status status = copy_trimmed(text, strlen(text), word, sizeof word, why);
+
+    if (status)
+        return status;
+    for (*index = 0; *index < count; ++*index)
+        if (strcasecmp(word, choices[*index]) == 0)
+            return PLAIT_OK;
+
+    const char *nearest = spelling_nearest(word, choices, count);
+
+    fault_write(why, PLAIT_ERROR_ARGUMENT, "\"%s\" is not one of", word);
+    for (size_t i = 0; i < count; i++)
+        fault_append(why, "%s %s", i ? "," : "", choices[i]);
+    if (nearest)
+        fault_append(why, "; did you mean %s?", nearest);
+    return PLAIT_ERROR_ARGUMENT;
+}
+
+static plait_status parse_ifaces(const char *text, settings *out, fault *why)
+{
+    const char *rest = text + strspn(text, blanks);
+    size_t used = 0;
+
+    if (*rest == '^')
+        out->ifaces[used++] = *rest++;
+    while (rest) {
+        char name[16]; /* the kernel's limit */
+        plait_status status = take_item(&rest, ',', name, sizeof name, why);
+
+        if (status)
+            return status;
+        if (!*name || strpbrk(name, "^/ \t"))
+            return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                             "\"%.64s\" is not a list of NICs; write one such as eth0,eth1, or "
+                             "^mgmt for all but some",
+                             text);
+        used += (size_t)snprintf(out->ifaces + used, sizeof out->ifaces - used, "%s%s", name,
+                                 rest ? "," : "");
+        if (used >= sizeof out->ifaces)
+            return fault_set(why, PLAIT_ERROR_ARGUMENT, "the list has more than %zu characters",
+                             sizeof out->ifaces - 1);
+    }
+    return PLAIT_OK;
+}
+
+static plait_status parse_transports(const char *text, settings *out, fault *why)
+{
+    static const char *const names[] = {"shm", "tcp"};
+    static const unsigned flags[] = {TRANSPORT_SHM, TRANSPORT_TCP};
+
+    while (text) {
+        char name[64];
+        size_t index = 0;
+
+        if (take_item(&text, ',', name, sizeof name, why) ||
+            parse_choice(name, names, COUNT_OF(names), &index, why))
+            return why->status;
+        out->transports |= flags[index];
+    }
+    return PLAIT_OK;
+}
+
+static plait_status parse_algorithm(const char *text, settings *out, fault *why)
+{
+    return copy_trimmed(text, strlen(text), out->algorithm, sizeof out->algorithm, why);
+}
+
+static plait_status parse_time_limit(const char *text, int64_t *limit_ns, fault *why)
+{
+    plait_status status = parse_duration(text, limit_ns, why);
+
+    if (!status && *limit_ns < MILLISECOND_NS)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "\"%.64s\" is less than 1ms; write off for no limit", text);
+    return status;
+}
+
+static plait_status parse_timeout(const char *text, settings *out, fault *why)
+{
+    return parse_time_limit(text, &out->timeout_ns, why);
+}
+
+static plait_status parse_peer_timeout(const char *text, settings *out, fault *why)
+{
+    return parse_time_limit(text, &out->peer_timeout_ns, why);
+}
+
+/* Its message must not show the text. */
+static plait_status parse_key(const char *text, settings *out, fault *why)
+{
+    size_t length = strlen(text);
+
+    if (length >= sizeof out->key)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "the key has more than %zu characters",
+                         sizeof out->key - 1);
+    memcpy(out->key, text, length + 1);
+    return PLAIT_OK;
+}
+
+static plait_status parse_ports(const char *text, settings *out, fault *why)
+{
+    const char *rest = text;
+    char start[16];
+    int64_t first = 0, last = 0;
+
+    if (take_item(&rest, '-', start, sizeof start, why) ||
+        parse_integer(start, 1, UINT16_MAX, &first, why) ||
+        parse_integer(rest ? rest : start, first, UINT16_MAX, &last, why))
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "\"%.64s\" is not a rising range of ports from 1 to 65535; write one such "
+                         "as 40000-40010",
+                         text);
+    out->first_port = (uint16_t)first;
+    out->last_port = (uint16_t)last;
+    return PLAIT_OK;
+}
+
+static plait_status parse_reproducible(const char *text, settings *out, fault *why)
+{
+    static const char *const pairs[] = {"0", "1", "off", "on", "no", "yes", "false", "true"};
+    size_t index = 0;
+    plait_status status = parse_choice(text, pairs, COUNT_OF(pairs), &index, why);
+
+    out->reproducible = index % 2;
+    return status;
+}
+
+static plait_status parse_log(const char *text, settings *out, fault *why)
+{
+    const char *names[LOG_DEBUG + 1];
+    size_t index = 0;
+
+    for (size_t level = 0; level < COUNT_OF(names); level++)
+        names[level] = log_level_name((log_level)level);
+
+    plait_status status = parse_choice(text, names, COUNT_OF(names), &index, why);
+
+    if (!status)
+        out->log = (log_level)index;
+    return status;
+}
+
+static const setting table[] = {
+    {"PLAIT_LOG", parse_log, "off", "how much to write to standard error"},
+    {"PLAIT_IFACES", parse_ifaces, NULL, "the NICs that carry data"},
+    {"PLAIT_TRANSPORTS", parse_transports, "shm,tcp", "the ways in which ranks may talk"},
+    {"PLAIT_ALGORITHM", parse_algorithm, NULL, "overrides the cost model's choice"},
+    {"PLAIT_TIMEOUT", parse_timeout, "10m", "the time limit of the start and of each call"},
+    {"PLAIT_PEER_TIMEOUT", parse_peer_timeout, "30s", "how long a peer may stay silent"},
+    {"PLAIT_KEY", parse_key, NULL, "the job's secret, which every connection proves"},
+    {"PLAIT_PORTS", parse_ports, NULL, "the TCP ports on which ranks listen"},
+    {"PLAIT_REPRODUCIBLE", parse_reproducible, "0", "sums in one fixed order over ranks"},
+};
+
+const setting *settings_table(size_t *count)
+{
+    *count = COUNT_OF(table);
+    return table;
+}
+
+const char *environment_get(char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return (*environment)[length + 1] ? *environment + length + 1 : NULL;
+    return NULL;
+}
+
+/* Shows no value, since a misspelt PLAIT_KEY holds the secret. */
+static void warn_if_unknown(const char *entry, const logger *log)
+{
+    const size_t skip = sizeof prefix - 1;
+    const char *tails[COUNT_OF(table)];
+    char name[64];
+
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(entry, "="), entry);
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if (strcmp(name, table[i].name) == 0)
+            return;
+        tails[i] = table[i].name + skip;
+    }
+
+    const char *nearest = spelling_nearest(name + skip, tails, COUNT_OF(tails));
+
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (tails[i] == nearest)
+            log_write(log, LOG_WARN, "%s is not a setting; did you mean %s (%s)?", name,
+                      table[i].name, table[i].meaning);
+    if (!nearest)
+        log_write(log, LOG_WARN, "%s is not a setting, and is ignored", name);
+}
+
+plait_status settings_read(char *const *environment, settings *out, fault *why)
+{
+    settings read = {0};
+
+    for (const setting *row = table; row < table + COUNT_OF(table); row++) {
+        const char *text = environment_get(environment, row->name);
+
+        if (!text)
+            text = row->fallback;
+        if (text && row->parse(text, &read, why))
+            return fault_set(why, PLAIT_ERROR_ARGUMENT, "%s: %s", row->name, why->text);
+    }
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, prefix, sizeof prefix - 1) == 0)
+            warn_if_unknown(*environment, &(logger){read.log, -1});
+    *out = read;
+    return PLAIT_OK;
+}
