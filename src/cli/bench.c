@@ -1,0 +1,84 @@
+/* plait bench: the harness over plait's public API. */
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/harness/harness.h"
+
+static plait_comm *world;
+
+static plait_status explain(plait_status status, fault *why)
+{
+    return status ? fault_set(why, status, "%s", plait_last_error()) : PLAIT_OK;
+}
+
+static plait_status start(bench_member *self, fault *why)
+{
+    plait_status status = plait_init(NULL, &world);
+
+    if (status)
+        return explain(status, why);
+    self->rank = plait_rank(world);
+    self->size = plait_size(world);
+    snprintf(self->library, sizeof self->library, "plait %s", plait_version());
+    return PLAIT_OK;
+}
+
+static plait_status pass_along_ring(const bench_call *c)
+{
+    int rank = plait_rank(world), size = plait_size(world);
+    plait_request *receiving = NULL;
+    plait_status status = plait_recv(world, c->recv, c->count, c->dtype, (rank + size - 1) % size,
+                                     0, NULL, &receiving);
+
+    if (status)
+        return status;
+    status = plait_send(world, c->send, c->count, c->dtype, (rank + 1) % size, 0, NULL);
+    plait_status received = plait_wait(&receiving);
+    return status ? status : received;
+}
+
+static plait_status dispatch(const bench_call *c)
+{
+    switch (c->kind) {
+    case BENCH_ALLREDUCE:
+        return plait_allreduce(world, c->send, c->recv, c->count, c->dtype, c->op, NULL);
+    case BENCH_REDUCE:
+        return plait_reduce(world, c->send, c->recv, c->count, c->dtype, c->op, c->root, NULL);
+    case BENCH_BROADCAST:
+        return plait_broadcast(world, c->send, c->recv, c->count, c->dtype, c->root, NULL);
+    case BENCH_ALLGATHER:
+        return plait_allgather(world, c->send, c->recv, c->count, c->dtype, NULL);
+    case BENCH_REDUCE_SCATTER:
+        return plait_reduce_scatter(world, c->send, c->recv, c->count, c->dtype, c->op, NULL);
+    case BENCH_GATHER:
+        return plait_gather(world, c->send, c->recv, c->count, c->dtype, c->root, NULL);
+    case BENCH_SCATTER:
+        return plait_scatter(world, c->send, c->recv, c->count, c->dtype, c->root, NULL);
+    case BENCH_ALLTOALL:
+        return plait_alltoall(world, c->send, c->recv, c->count, c->dtype, NULL);
+    case BENCH_BARRIER:
+        return plait_barrier(world, NULL);
+    default:
+        return pass_along_ring(c);
+    }
+}
+
+static plait_status call(const bench_call *c, fault *why)
+{
+    return explain(dispatch(c), why);
+}
+
+static plait_status stop(bool failed, fault *why)
+{
+    if (failed)
+        plait_abort(world);
+    return explain(plait_finalize(world), why);
+}
+
+int bench_main(int argc, char **argv)
+{
+    static const bench_backend backend = {
+        .program = "plait bench", .start = start, .call = call, .stop = stop};
+
+    return harness_main(&backend, argc, argv);
+}

@@ -1,0 +1,53 @@
+#include "cli/cli.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int cli_fail(const char *program, const char *format, ...)
+{
+    char text[FAULT_TEXT_MAX];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%s: %s\n", program, text);
+    return EXIT_FAILURE;
+}
+
+int cli_refuse(const char *program, const char *format, ...)
+{
+    char text[FAULT_TEXT_MAX];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "%s: %s\nSee \"%s --help\".\n", program, text, program);
+    return EXIT_WRONG_CALL;
+}
+
+int cli_refuse_option(const char *program, int answer, char *const *argv)
+{
+    const char *word = argv[optind - 1];
+
+    if (answer == ':')
+        return cli_refuse(program, "%s needs a value", word);
+    if (optopt == 0)
+        return cli_refuse(program, "unknown option %s", word);
+    if (optopt > UCHAR_MAX)
+        return cli_refuse(program, "%.*s takes no value", (int)strcspn(word, "="), word);
+    return cli_refuse(program, "unknown option -%c", optopt);
+}
+
+int cli_finish(const char *program, int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    cli_fail(program, "some output could not be written");
+    return status ? status : EXIT_FAILURE;
+}

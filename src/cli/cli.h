@@ -1,0 +1,25 @@
+/* What the subcommands of the plait program share: exit statuses and the wording of refusals.
+ * For the main thread. */
+#ifndef PLAIT_CLI_CLI_H
+#define PLAIT_CLI_CLI_H
+
+#include "base/fault.h"
+
+enum {
+    EXIT_WRONG_CALL = 2,
+    EXIT_SIGNAL_BASE = 128, /* plus the signal's number, as shells report it */
+    /* From an option parser: the call is sound and there is work to do. */
+    CLI_PROCEED = -1,
+};
+
+/* Print "PROGRAM: message" to stderr. They return EXIT_FAILURE and EXIT_WRONG_CALL. */
+int cli_fail(const char *program, const char *format, ...) PRINTF_LIKE(2);
+int cli_refuse(const char *program, const char *format, ...) PRINTF_LIKE(2);
+
+/* Explains the ':' or '?' that getopt_long has just returned. Its letters must start with ':'. */
+int cli_refuse_option(const char *program, int answer, char *const *argv);
+
+/* Flushes stdout. Returns status, or a failure if output was lost. */
+int cli_finish(const char *program, int status);
+
+#endif

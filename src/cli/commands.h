@@ -1,0 +1,8 @@
+/* The subcommands, a file each. argv[0] is the subcommand's name; the result is the exit status. */
+#ifndef PLAIT_CLI_COMMANDS_H
+#define PLAIT_CLI_COMMANDS_H
+
+int run_main(int argc, char **argv);
+int bench_main(int argc, char **argv);
+
+#endif

@@ -1,0 +1,21 @@
+/* The variables that a launcher gives its ranks. They go into the calling process's environment,
+ * so it must have one thread. */
+#ifndef PLAIT_CLI_LAUNCH_ENVIRONMENT_H
+#define PLAIT_CLI_LAUNCH_ENVIRONMENT_H
+
+#include "base/fault.h"
+
+typedef struct rank_place {
+    int rank, size;
+    int local_rank, local_size;
+    const char *master_addr;
+    int master_port;
+} rank_place;
+
+/* Before the ranks are forked: a random PLAIT_KEY and unbuffered Python, unless the user chose. */
+plait_status environment_set_job(fault *why);
+
+/* In a rank's own process: the variables of torchrun. */
+plait_status environment_set_rank(const rank_place *place, fault *why);
+
+#endif

@@ -1,0 +1,38 @@
+/* Starts a process for each rank, and sees the job to its end.
+ *
+ *     launcher   passes on signals, and relays output on a second thread
+ *       keeper   starts the ranks, judges their ends, and stops what is left
+ *         ranks
+ *
+ * A process cannot clean up after its own SIGKILL, hence two: whichever outlives the other kills
+ * the job. It also means that a stalled reader of the output cannot hold up supervision.
+ *
+ * The ranks stay in the launcher's process group, so the terminal treats the job as one program.
+ * launch_run takes over the process's signals: call it once, while there is one thread. */
+#ifndef PLAIT_CLI_LAUNCH_LAUNCH_H
+#define PLAIT_CLI_LAUNCH_LAUNCH_H
+
+#include <stdbool.h>
+
+#include "base/fault.h"
+
+enum {
+    LAUNCH_RANKS_MAX = 1024,
+};
+
+typedef struct launch {
+    const char *program; /* for messages: "plait run" */
+    int ranks;
+    char *const *command; /* ends with NULL; looked up in PATH */
+    bool prefix;          /* otherwise the ranks inherit stdout and stderr */
+    int64_t grace_ns;     /* from a failure to SIGTERM, and from a stopping signal to SIGKILL */
+
+    /* Runs in each rank's process before the command: sets variables, enters namespaces. */
+    plait_status (*prepare)(void *context, int rank, fault *why);
+    void *context;
+} launch;
+
+/* Returns the exit status, once every process of the job is gone. Prints what went wrong. */
+int launch_run(const launch *job);
+
+#endif

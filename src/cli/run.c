@@ -1,0 +1,159 @@
+/* plait run: the ranks of a job on this machine, meeting on loopback. */
+#include <errno.h>
+#include <getopt.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/launch/environment.h"
+#include "cli/launch/launch.h"
+#include "cli/launch/ports.h"
+
+static const char program[] = "plait run";
+
+static const char help[] =
+    "usage: plait run -n RANKS [OPTIONS] [--] COMMAND [ARGUMENTS]\n"
+    "\n"
+    "Starts COMMAND once for each rank, on this machine. The ranks meet on loopback.\n"
+    "\n"
+    "Options:\n"
+    "  -n, --ranks N     how many ranks to start, from 1 to 1024\n"
+    "  --bind core|none  pin rank i to the i-th allowed CPU, round robin (default: none)\n"
+    "  --no-prefix       let the ranks write straight to stdout and stderr, with no \"[rank]\"\n"
+    "  --grace TIME      how long ranks have before each step of being stopped (default: 3s)\n"
+    "  -h, --help        show this text\n"
+    "\n"
+    "Each rank gets RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE, MASTER_ADDR, MASTER_PORT and,\n"
+    "unless it is set, a random PLAIT_KEY. Rank 0 alone gets stdin. Signals are passed on.\n"
+    "When a rank fails, the others have the grace to end, then get SIGTERM, then SIGKILL.\n"
+    "The exit status is that of the first rank to fail, or 128 plus the signal that killed it.\n"
+    "\n"
+    "Examples:\n"
+    "  plait run -n 4 -- python3 train.py\n"
+    "  plait run -n 2 --bind core --no-prefix -- plait bench allreduce --json\n";
+
+/* The library tells waiting ranks of a failure within 2 s, and they need a moment to say so. */
+#define DEFAULT_GRACE_NS (3 * SECOND_NS)
+
+enum {
+    OPTION_BIND = 256,
+    OPTION_NO_PREFIX,
+    OPTION_GRACE,
+};
+
+typedef struct local_job {
+    launch launch;
+    bool bind;
+    port_pair ports;
+} local_job;
+
+static plait_status bind_to_cpu(int rank, fault *why)
+{
+    cpu_set_t allowed, chosen;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed))
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "cannot list the allowed CPUs: %s",
+                         errno_text(errno));
+    CPU_ZERO(&chosen);
+    for (int cpu = 0, skip = rank % CPU_COUNT(&allowed); skip >= 0; cpu++)
+        if (CPU_ISSET(cpu, &allowed) && skip-- == 0)
+            CPU_SET(cpu, &chosen);
+    if (sched_setaffinity(0, sizeof chosen, &chosen))
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "cannot bind rank %d to a CPU: %s", rank,
+                         errno_text(errno));
+    return PLAIT_OK;
+}
+
+static plait_status prepare_rank(void *context, int rank, fault *why)
+{
+    const local_job *job = context;
+    rank_place place = {
+        .rank = rank,
+        .size = job->launch.ranks,
+        .local_rank = rank,
+        .local_size = job->launch.ranks,
+        .master_addr = "127.0.0.1",
+        .master_port = job->ports.first,
+    };
+    plait_status status = environment_set_rank(&place, why);
+
+    return status == PLAIT_OK && job->bind ? bind_to_cpu(rank, why) : status;
+}
+
+static int read_option(int option, char **argv, local_job *job)
+{
+    fault why;
+    int64_t ranks = 0;
+
+    switch (option) {
+    case 'n':
+        if (parse_integer(optarg, 1, LAUNCH_RANKS_MAX, &ranks, &why))
+            return cli_refuse(program, "-n: %s", why.text);
+        job->launch.ranks = (int)ranks;
+        return CLI_PROCEED;
+    case OPTION_BIND:
+        job->bind = strcmp(optarg, "core") == 0;
+        if (!job->bind && strcmp(optarg, "none") != 0)
+            return cli_refuse(program, "--bind takes core or none, not \"%.64s\"", optarg);
+        return CLI_PROCEED;
+    case OPTION_NO_PREFIX:
+        job->launch.prefix = false;
+        return CLI_PROCEED;
+    case OPTION_GRACE:
+        if (parse_duration(optarg, &job->launch.grace_ns, &why))
+            return cli_refuse(program, "--grace: %s", why.text);
+        return CLI_PROCEED;
+    case 'h':
+        fputs(help, stdout);
+        return cli_finish(program, EXIT_SUCCESS);
+    default:
+        return cli_refuse_option(program, option, argv);
+    }
+}
+
+static int read_arguments(int argc, char **argv, local_job *job)
+{
+    static const struct option options[] = {
+        {"ranks", required_argument, NULL, 'n'},
+        {"bind", required_argument, NULL, OPTION_BIND},
+        {"no-prefix", no_argument, NULL, OPTION_NO_PREFIX},
+        {"grace", required_argument, NULL, OPTION_GRACE},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+
+    for (int option; (option = getopt_long(argc, argv, "+:n:h", options, NULL)) != -1;) {
+        int status = read_option(option, argv, job);
+        if (status != CLI_PROCEED)
+            return status;
+    }
+    if (!job->launch.ranks)
+        return cli_refuse(program, "say how many ranks to start, such as -n 4");
+    if (optind == argc)
+        return cli_refuse(program, "name the command that each rank runs");
+    job->launch.command = argv + optind;
+    return CLI_PROCEED;
+}
+
+int run_main(int argc, char **argv)
+{
+    local_job job = {.launch = {.program = program,
+                                .prefix = true,
+                                .grace_ns = DEFAULT_GRACE_NS,
+                                .prepare = prepare_rank,
+                                .context = &job}};
+    fault why;
+    int status = read_arguments(argc, argv, &job);
+
+    if (status != CLI_PROCEED)
+        return status;
+    if (environment_set_job(&why) || ports_reserve(&job.ports, &why))
+        return cli_fail(program, "%s", why.text);
+    status = launch_run(&job.launch);
+    ports_release(&job.ports);
+    return status;
+}
