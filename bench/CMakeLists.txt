@@ -1,0 +1,11 @@
+# The harness of `plait bench`, built over another library. The headers of an imported target count
+# as system headers, so neither warnings nor lint look into them.
+function(plait_mpi_bench name package)
+    pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${package})
+    add_executable(${name} mpi_backend.c)
+    target_compile_definitions(${name} PRIVATE BENCH_PROGRAM="${name}")
+    target_link_libraries(${name} PRIVATE plait_harness PkgConfig::${name})
+endfunction()
+
+plait_mpi_bench(bench_openmpi ompi-c)
+plait_mpi_bench(bench_mpich mpich)
