@@ -8,8 +8,9 @@
 
 typedef struct job job;
 
-/* Blocks until all ranks have met, for at most options->timeout_ns. The config is never NULL; its
- * key and time limit are already in the options. */
+/* Blocks until all ranks have met, for at most options->timeout_ns, and a second more to hear the
+ * cause from rank 0. The config is never NULL; its key and time limit are already in the options.
+ */
 plait_status job_join(const plait_config *config, const settings *options, job **out, fault *why);
 void job_free(job *self);
 

@@ -1,0 +1,41 @@
+/* What a rank tells all others about itself, and its form on the wire. Pure functions. */
+#ifndef PLAIT_IO_JOIN_CARD_H
+#define PLAIT_IO_JOIN_CARD_H
+
+#include "base/fault.h"
+#include "io/join/address.h"
+#include "io/join/wire.h"
+
+enum {
+    CARD_ADDRESSES_MAX = 32,
+    CARD_CPU_WORDS = 16,
+    CARD_BYTES_MAX = 1536, /* encoded */
+};
+
+typedef struct card {
+    int rank, size;
+    char host_name[65];
+    uint64_t machine; /* the running kernel */
+    uint64_t network; /* the machine and the network namespace */
+    uint64_t host;    /* the network and the host's name */
+    uint64_t process; /* random; it also names the rank's Unix socket */
+    uint64_t cpus[CARD_CPU_WORDS];
+
+    unsigned transports;
+    bool reproducible;
+    char algorithm[32];
+
+    uint16_t port; /* 0 if the rank could not listen on TCP */
+    size_t address_count;
+    address addresses[CARD_ADDRESSES_MAX];
+} card;
+
+void card_write(const card *self, writer *to);
+/* False if the bytes are no card. */
+bool card_read(reader *from, card *out);
+
+/* "rank 2 (gpu-07)". The text lives until the end of the enclosing block. */
+const char *card_text_in(const card *self, char *buffer, size_t size);
+#define card_text(self) card_text_in(self, (char[96]){0}, 96)
+
+#endif

@@ -1,0 +1,226 @@
+#include "io/join/dial.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <stdlib.h>
+
+#include "base/list.h"
+#include "base/units.h"
+#include "io/join/sockets.h"
+
+enum {
+    ENDPOINTS_SHOWN = 4
+};
+
+/* The least delay that RFC 8305 recommends between attempts. */
+static const int64_t stagger_ns = 100 * MILLISECOND_NS;
+static const int64_t shortest_pause_ns = MILLISECOND_NS;
+static const int64_t longest_pause_ns = 250 * MILLISECOND_NS;
+
+static bool is_final(dial_outcome outcome)
+{
+    return outcome != DIAL_BROKEN && outcome != DIAL_SILENT && outcome != DIAL_POSTPONED;
+}
+
+static void hurry_next(dial *self, int64_t now_ns)
+{
+    for (attempt *it = self->attempts; it < self->attempts + self->count; it++) {
+        if (it->outcome == DIAL_UNTRIED && it->watch.fd < 0) {
+            it->start_ns = MIN(it->start_ns, now_ns);
+            return;
+        }
+    }
+}
+
+/* The pause grows with the wait so far, so it adds at most a quarter to it. */
+static void end_attempt(attempt *it, dial_outcome outcome, int64_t now_ns)
+{
+    int64_t pause_ns = MAX((now_ns - it->dial->began_ns) / 4, shortest_pause_ns);
+
+    watch_close(&it->watch);
+    it->outcome = outcome;
+    if (it->dial->patient || !is_final(outcome))
+        it->start_ns = now_ns + MIN(pause_ns, longest_pause_ns);
+    if (outcome != DIAL_POSTPONED)
+        hurry_next(it->dial, now_ns);
+}
+
+static void end_with_error(attempt *it, int error, int64_t now_ns)
+{
+    dial_outcome outcome = DIAL_BROKEN;
+
+    if (error == ECONNREFUSED)
+        outcome = DIAL_REFUSED;
+    else if (error == ENETUNREACH || error == EAFNOSUPPORT)
+        outcome = DIAL_NO_ROUTE;
+    else if (error == ETIMEDOUT)
+        outcome = DIAL_SILENT;
+    it->error = error;
+    end_attempt(it, outcome, now_ns);
+}
+
+static void stop_attempts(dial *self)
+{
+    for (attempt *it = self->attempts; it < self->attempts + self->count; it++) {
+        watch_close(&it->watch);
+        it->start_ns = FOREVER_NS;
+    }
+}
+
+static void take_verdict(attempt *it, int64_t now_ns)
+{
+    if (it->shake.acceptor_version != it->dial->claims.version) {
+        end_attempt(it, DIAL_VERSION, now_ns);
+    } else if (it->shake.verdict == VERDICT_WELCOME) {
+        it->dial->fd = watch_release(&it->watch);
+        stop_attempts(it->dial);
+    } else {
+        end_attempt(it, it->shake.verdict == VERDICT_LATER ? DIAL_POSTPONED : DIAL_UNWELCOME,
+                    now_ns);
+    }
+}
+
+/* The acceptor speaks first, so a connection that is made, like one that fails, turns readable. */
+static void attempt_ready(watch *woken, int64_t now_ns)
+{
+    attempt *it = OWNER_OF(woken, attempt, watch);
+    int error = watch_shake(woken, &it->shake);
+
+    if (error)
+        end_with_error(it, -error, now_ns);
+    else if (it->shake.state == HANDSHAKE_JUNK)
+        end_attempt(it, DIAL_JUNK, now_ns);
+    else if (it->shake.state == HANDSHAKE_WRONG_KEY)
+        end_attempt(it, DIAL_WRONG_KEY, now_ns);
+    else if (it->shake.state == HANDSHAKE_DONE)
+        take_verdict(it, now_ns);
+}
+
+static void start_attempt(attempt *it, int64_t now_ns)
+{
+    uint8_t nonce[NONCE_BYTES];
+    int fd = socket_dial(&it->target);
+    int error = fd < 0 ? fd : watch_start(&it->watch, fd);
+
+    it->start_ns = FOREVER_NS;
+    if (error) {
+        end_with_error(it, -error, now_ns);
+        return;
+    }
+    randombytes_buf(nonce, sizeof nonce);
+    handshake_dial(&it->shake, it->dial->key, it->dial->claims, nonce);
+}
+
+dial *dial_create(int poller, const secret *key, hello claims, bool patient,
+                  const endpoint *targets, size_t count, int64_t now_ns)
+{
+    dial *self = malloc(sizeof *self + count * sizeof *self->attempts);
+
+    if (!self)
+        return NULL;
+    *self = (dial){key, claims, patient, .began_ns = now_ns, .fd = -1, .count = count};
+    for (size_t i = 0; i < count; i++)
+        self->attempts[i] = (attempt){
+            .watch = {poller, -1, attempt_ready},
+            .dial = self,
+            .target = targets[i],
+            .start_ns = now_ns + (int64_t)i * stagger_ns,
+        };
+    return self;
+}
+
+void dial_free(dial *self)
+{
+    if (!self)
+        return;
+    stop_attempts(self);
+    descriptor_close(&self->fd);
+    free(self);
+}
+
+int64_t dial_advance(dial *self, int64_t now_ns)
+{
+    int64_t next_ns = FOREVER_NS;
+
+    for (attempt *it = self->attempts; it < self->attempts + self->count; it++) {
+        if (it->start_ns <= now_ns)
+            start_attempt(it, now_ns);
+        next_ns = MIN(next_ns, it->start_ns);
+    }
+    return next_ns;
+}
+
+int dial_take(dial *self)
+{
+    int fd = self->fd;
+
+    self->fd = -1;
+    return fd;
+}
+
+bool dial_has_given_up(const dial *self)
+{
+    for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
+        if (it->watch.fd >= 0 || it->start_ns != FOREVER_NS)
+            return false;
+    return self->fd < 0;
+}
+
+bool dial_has_spoken(const dial *self)
+{
+    for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
+        if (it->watch.fd >= 0 && it->shake.state == HANDSHAKE_AWAITS_REPLY)
+            return true;
+    return false;
+}
+
+bool dial_lacks_descriptors(const dial *self)
+{
+    for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
+        if (it->watch.fd < 0 && it->outcome == DIAL_BROKEN &&
+            (it->error == EMFILE || it->error == ENFILE))
+            return true;
+    return false;
+}
+
+/* An attempt that is under way says less than the answer that the one before it got. */
+static dial_outcome present_outcome(const attempt *it)
+{
+    endpoint ignored;
+
+    if (it->watch.fd < 0 || it->outcome == DIAL_JUNK || it->outcome == DIAL_WRONG_KEY)
+        return it->outcome;
+    if (socket_peer(it->watch.fd, &ignored))
+        return DIAL_MUTE;
+    return it->outcome == DIAL_UNTRIED ? DIAL_SILENT : it->outcome;
+}
+
+dial_outcome dial_describe(const dial *self, fault *why)
+{
+    static const char *const texts[] = {
+        [DIAL_UNTRIED] = "not tried",
+        [DIAL_NO_ROUTE] = "no route",
+        [DIAL_REFUSED] = "connection refused",
+        [DIAL_SILENT] = "timed out",
+        [DIAL_JUNK] = "something other than plait answers",
+        [DIAL_WRONG_KEY] = "another key",
+        [DIAL_MUTE] = "connected, but timed out",
+        [DIAL_POSTPONED] = "it put the connection off",
+        [DIAL_UNWELCOME] = "it turned this rank away",
+        [DIAL_VERSION] = "another protocol version",
+    };
+    dial_outcome most = DIAL_UNTRIED;
+
+    for (size_t i = 0; i < self->count; i++) {
+        const attempt *it = &self->attempts[i];
+        dial_outcome outcome = present_outcome(it);
+
+        most = MAX(most, outcome);
+        if (i < ENDPOINTS_SHOWN)
+            fault_append(why, "%s%s (%s)", i ? " or " : "", endpoint_text(&it->target),
+                         outcome == DIAL_BROKEN ? errno_text(it->error) : texts[outcome]);
+    }
+    if (self->count > ENDPOINTS_SHOWN)
+        fault_append(why, " or %zu more addresses", self->count - ENDPOINTS_SHOWN);
+    return most;
+}

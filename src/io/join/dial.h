@@ -1,0 +1,65 @@
+/* Gets one proven connection to a peer that may be at any of several endpoints. It never blocks.
+ *
+ * It starts on the endpoints one after another, without giving up on the earlier ones, and tries
+ * again where that may help. The owner sets the deadline and dispatches the poller; one thread at a
+ * time. */
+#ifndef PLAIT_IO_JOIN_DIAL_H
+#define PLAIT_IO_JOIN_DIAL_H
+
+#include "io/join/address.h"
+#include "io/join/watch.h"
+
+/* How an endpoint last answered, from the least telling to the most. */
+typedef enum dial_outcome {
+    DIAL_UNTRIED,
+    DIAL_NO_ROUTE,
+    DIAL_REFUSED,
+    DIAL_BROKEN, /* see the errno */
+    DIAL_SILENT,
+    DIAL_JUNK,
+    DIAL_WRONG_KEY,
+    DIAL_MUTE, /* connected, but no answer */
+    DIAL_POSTPONED,
+    DIAL_UNWELCOME,
+    DIAL_VERSION,
+} dial_outcome;
+
+typedef struct attempt {
+    watch watch;
+    struct dial *dial;
+    endpoint target;
+    handshake shake;
+    int64_t start_ns; /* when to try next; FOREVER_NS while trying, and once given up */
+    dial_outcome outcome;
+    int error;
+} attempt;
+
+typedef struct dial {
+    const secret *key;
+    hello claims;
+    bool patient; /* the peer may not be there yet, so no endpoint is given up */
+    int64_t began_ns;
+    int fd; /* the proven connection, or -1 */
+    size_t count;
+    attempt attempts[];
+} dial;
+
+/* NULL without memory. The key must outlive the dial. */
+dial *dial_create(int poller, const secret *key, hello claims, bool patient,
+                  const endpoint *targets, size_t count, int64_t now_ns);
+void dial_free(dial *self);
+
+/* Starts the attempts that are due, and returns when it next wants to be called. */
+int64_t dial_advance(dial *self, int64_t now_ns);
+
+/* The proven connection, which is then the caller's; or -1. */
+int dial_take(dial *self);
+bool dial_has_given_up(const dial *self);
+/* Whether a hello is on its way, which the peer might welcome. */
+bool dial_has_spoken(const dial *self);
+bool dial_lacks_descriptors(const dial *self);
+
+/* Appends "198.18.1.6:40003 (timed out) or ...", and returns the most telling outcome. */
+dial_outcome dial_describe(const dial *self, fault *why);
+
+#endif

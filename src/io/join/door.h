@@ -1,0 +1,62 @@
+/* Accepts connections, and lets in those that prove the key. It never blocks.
+ *
+ * Callers that have yet to prove it are bounded in number and in time. The owner holds the struct
+ * in place, and dispatches the poller; one thread at a time. */
+#ifndef PLAIT_IO_JOIN_DOOR_H
+#define PLAIT_IO_JOIN_DOOR_H
+
+#include "base/list.h"
+#include "base/log.h"
+#include "io/join/address.h"
+#include "io/join/watch.h"
+
+enum {
+    DOOR_LISTENERS_MAX = 2,
+    DOOR_CALLERS_MAX = 64,
+};
+
+typedef struct door_rules {
+    const secret *key;
+    uint32_t purpose, rank; /* a hello that asks for others is refused */
+    logger log;
+    void *context;
+    /* Gives the verdict on a proven hello, whose version may be any. The socket is only lent. */
+    uint32_t (*judge)(void *context, const handshake *shake, int fd);
+    /* Hands over the socket, once a welcome has been sent on it. */
+    void (*admit)(void *context, const hello *claims, int fd);
+} door_rules;
+
+typedef struct door_listener {
+    watch watch;
+    struct door *door;
+} door_listener;
+
+typedef struct door {
+    door_rules rules;
+    int poller;
+    door_listener listeners[DOOR_LISTENERS_MAX];
+    int listener_count;
+    list callers; /* the oldest first */
+    int caller_count;
+    int64_t resume_ns; /* when to accept again; FOREVER_NS while it does */
+
+    /* For the owner's messages. */
+    int accept_error; /* the last errno, or 0 */
+    bool saw_wrong_key;
+    address wrong_key_from;
+} door;
+
+void door_open(door *self, int poller, door_rules rules);
+/* Closes the listeners, and drops all callers. It may be called again. */
+void door_close(door *self);
+
+/* Takes a listening socket, also on failure. */
+plait_status door_listen(door *self, int fd, fault *why);
+
+/* Drops callers whose time is up, and returns when it next wants to be called. */
+int64_t door_advance(door *self, int64_t now_ns);
+
+/* Frees a descriptor, if a caller has had a fair chance and not used it. */
+bool door_make_room(door *self, int64_t now_ns);
+
+#endif

@@ -1,0 +1,63 @@
+/* The ways in which ranks meet and agree on a roster. All block, on the thread that joins.
+ *
+ * Every rank gives rank 0 an entry: its card, and how long it will wait. Rank 0 answers all with
+ * one verdict: a status, and then the roster or the text of the error. */
+#ifndef PLAIT_IO_JOIN_RENDEZVOUS_H
+#define PLAIT_IO_JOIN_RENDEZVOUS_H
+
+#include "base/units.h"
+#include "io/join/handshake.h"
+#include "io/join/launch.h"
+#include "io/join/roster.h"
+
+/* A rank that rank 0 knows of waits this long past its deadline, to hear the cause. */
+#define VERDICT_GRACE_NS SECOND_NS
+
+enum {
+    ENTRY_BYTES_MAX = 8 + CARD_BYTES_MAX,
+    VERDICT_HEAD_BYTES = 8,
+    MASTER_ENDPOINTS_MAX = 16,
+};
+
+typedef struct meeting {
+    const plait_config *config;
+    const settings *options;
+    launch place;
+    card own;
+    logger log;
+    int64_t began_ns, deadline_ns;
+} meeting;
+
+/* Each gives a finished roster, which the caller frees. */
+plait_status gather_as_master(const meeting *self, roster *out, fault *why);
+plait_status visit_master(const meeting *self, roster *out, fault *why);
+plait_status meet_through_store(const meeting *self, roster *out, fault *why);
+
+/* For a rank 0 that has reason to think that there is another: visits for a moment, so that both
+ * are named. Gives PLAIT_OK if it finds none of this job. */
+plait_status visit_twin(const meeting *self, fault *why);
+
+/* ---- What the ways have in common ---- */
+
+/* The port goes into it, so that jobs without a key which share PLAIT_PORTS stay apart. */
+void meeting_secret(const meeting *self, secret *out);
+
+void entry_write(const meeting *self, writer *to);
+/* Reads all that is left. */
+bool entry_read(reader *from, card *out, int64_t *wait_ns);
+
+/* Finishes rank 0's roster, salts it, and encodes it. The caller frees the bytes. */
+plait_status roster_seal(roster *self, uint8_t **bytes, size_t *size, fault *why);
+
+/* The head is the status and the size of the body. */
+void verdict_write_head(plait_status status, size_t size, uint8_t head[VERDICT_HEAD_BYTES]);
+plait_status verdict_read_head(const uint8_t head[VERDICT_HEAD_BYTES], plait_status *status,
+                               size_t *size, fault *why);
+/* Gives the roster if this process is in it, or the error that rank 0 sent. */
+plait_status verdict_read_body(const card *own, plait_status status, const uint8_t *body,
+                               size_t size, roster *out, fault *why);
+
+/* Names both sides: who is a rank, such as "rank 2 (gpu-07)". */
+plait_status fault_versions_differ(const card *own, const char *who, uint32_t version, fault *why);
+
+#endif

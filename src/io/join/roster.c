@@ -1,0 +1,315 @@
+#include "io/join/roster.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/settings.h"
+#include "base/units.h"
+
+enum {
+    MISSING_RUNS_SHOWN = 16
+};
+
+plait_status roster_start(const card *first, roster *out, fault *why)
+{
+    member *members = calloc((size_t)first->size, sizeof *members);
+
+    if (!members)
+        return fault_no_memory(why);
+    members[0].card = *first;
+    *out = (roster){.size = first->size, .present = 1, .members = members};
+    return PLAIT_OK;
+}
+
+void roster_free(roster *self)
+{
+    free(self->members);
+    *self = (roster){0};
+}
+
+static const char *transports_text(unsigned transports)
+{
+    return transports == TRANSPORT_SHM ? "shm" : transports == TRANSPORT_TCP ? "tcp" : "shm,tcp";
+}
+
+static plait_status check_setting(const char *name, const card *first, const char *expected,
+                                  const card *other, const char *found, fault *why)
+{
+    if (strcmp(expected, found) == 0)
+        return PLAIT_OK;
+    return fault_set(why, PLAIT_ERROR_MISMATCH,
+                     "%s is %s on %s, but %s on %s; set it alike on all ranks", name,
+                     *found ? found : "unset", card_text(other), *expected ? expected : "unset",
+                     card_text(first));
+}
+
+static plait_status check_agreement(const card *first, const card *other, fault *why)
+{
+    if (other->size != first->size)
+        return fault_set(why, PLAIT_ERROR_MISMATCH,
+                         "%s has world size %d, but %s has world size %d; give all ranks the same "
+                         "WORLD_SIZE",
+                         card_text(other), other->size, card_text(first), first->size);
+    if (check_setting("PLAIT_REPRODUCIBLE", first, first->reproducible ? "1" : "0", other,
+                      other->reproducible ? "1" : "0", why) ||
+        check_setting("PLAIT_ALGORITHM", first, first->algorithm, other, other->algorithm, why) ||
+        check_setting("PLAIT_TRANSPORTS", first, transports_text(first->transports), other,
+                      transports_text(other->transports), why))
+        return PLAIT_ERROR_MISMATCH;
+    return PLAIT_OK;
+}
+
+static plait_status name_twins(const card *one, const card *other, fault *why)
+{
+    return fault_set(why, PLAIT_ERROR_MISMATCH,
+                     "two processes claim rank %d, one on %s and one on %s; give each its own "
+                     "RANK, and each job its own MASTER_PORT or store",
+                     one->rank, one->host_name, other->host_name);
+}
+
+plait_status roster_add(roster *self, const card *added, fault *why)
+{
+    plait_status status = check_agreement(&self->members[0].card, added, why);
+
+    if (status)
+        return status;
+
+    card *place = &self->members[added->rank].card;
+
+    if (place->size)
+        return name_twins(place, added, why);
+    *place = *added;
+    self->present++;
+    return PLAIT_OK;
+}
+
+plait_status roster_confirm(const roster *self, const card *own, fault *why)
+{
+    plait_status status = check_agreement(&self->members[0].card, own, why);
+
+    if (!status && self->members[own->rank].card.process != own->process)
+        return name_twins(&self->members[own->rank].card, own, why);
+    return status;
+}
+
+/* A rank under one of its identities. Sorting these brings the ranks that share one together. */
+typedef struct tagged {
+    uint64_t tag;
+    int rank;
+} tagged;
+
+static int compare_tagged(const void *left, const void *right)
+{
+    const tagged *a = left, *b = right;
+
+    return a->tag != b->tag ? (a->tag < b->tag ? -1 : 1) : a->rank - b->rank;
+}
+
+static void number_hosts(roster *self, tagged *order)
+{
+    member *all = self->members;
+    bool sharing = all[0].card.transports & TRANSPORT_SHM;
+
+    for (int rank = 0; rank < self->size; rank++)
+        order[rank] = (tagged){sharing ? all[rank].card.host : (uint64_t)rank, rank};
+    qsort(order, (size_t)self->size, sizeof *order, compare_tagged);
+    /* Each first points at its host's lowest rank, which is numbered before it. */
+    for (int i = 0, lowest = 0; i < self->size; i++) {
+        if (!i || order[i].tag != order[i - 1].tag)
+            lowest = order[i].rank;
+        all[order[i].rank].host = lowest;
+    }
+    self->host_count = 0;
+    for (int rank = 0; rank < self->size; rank++)
+        all[rank].host = all[rank].host == rank ? self->host_count++ : all[all[rank].host].host;
+}
+
+static int count_cores(const roster *self, const tagged *ranks, int count)
+{
+    int cores = 0;
+
+    for (int word = 0; word < CARD_CPU_WORDS; word++) {
+        uint64_t any = 0;
+
+        for (int i = 0; i < count; i++)
+            any |= self->members[ranks[i].rank].card.cpus[word];
+        cores += __builtin_popcountll(any);
+    }
+    return cores;
+}
+
+static void mark_crowded(roster *self, tagged *order)
+{
+    for (int rank = 0; rank < self->size; rank++)
+        order[rank] = (tagged){self->members[rank].card.machine, rank};
+    qsort(order, (size_t)self->size, sizeof *order, compare_tagged);
+    for (int start = 0, end = 0; start < self->size; start = end) {
+        while (end < self->size && order[end].tag == order[start].tag)
+            end++;
+
+        bool crowded = end - start > count_cores(self, order + start, end - start);
+
+        for (int i = start; i < end; i++)
+            self->members[order[i].rank].crowded = crowded;
+    }
+}
+
+typedef struct claim {
+    address *address;
+    uint64_t network;
+} claim;
+
+static int compare_claims(const void *left, const void *right)
+{
+    return address_compare(((const claim *)left)->address, ((const claim *)right)->address);
+}
+
+static void mark_shared_addresses(roster *self, claim *claims)
+{
+    size_t count = 0;
+
+    for (member *it = self->members; it < self->members + self->size; it++)
+        for (size_t i = 0; i < it->card.address_count; i++)
+            claims[count++] = (claim){&it->card.addresses[i], it->card.network};
+    qsort(claims, count, sizeof *claims, compare_claims);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        bool shared = false;
+
+        for (; end < count && compare_claims(&claims[start], &claims[end]) == 0; end++)
+            shared |= claims[end].network != claims[start].network;
+        for (size_t i = start; i < end; i++)
+            claims[i].address->shared = shared;
+    }
+}
+
+static plait_status check_transports(const roster *self, fault *why)
+{
+    const card *first = &self->members[0].card;
+
+    for (int rank = 0; rank < self->size && self->host_count > 1; rank++) {
+        const member *it = &self->members[rank];
+
+        if (!(first->transports & TRANSPORT_TCP) && it->host)
+            return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                             "%s and %s are on different hosts, but PLAIT_TRANSPORTS is shm; add "
+                             "tcp",
+                             card_text(first), card_text(&it->card));
+        if (first->transports & TRANSPORT_TCP && !it->card.port)
+            return fault_set(why, PLAIT_ERROR_SYSTEM,
+                             "%s found no TCP port to listen on; PLAIT_PORTS needs a free port for "
+                             "each rank of a host, and one more",
+                             card_text(&it->card));
+    }
+    return PLAIT_OK;
+}
+
+plait_status roster_finish(roster *self, fault *why)
+{
+    tagged *order = calloc((size_t)self->size, sizeof *order);
+    claim *claims = calloc((size_t)self->size * CARD_ADDRESSES_MAX, sizeof *claims);
+    bool allocated = order && claims;
+
+    if (allocated) {
+        number_hosts(self, order);
+        mark_crowded(self, order);
+        mark_shared_addresses(self, claims);
+    }
+    free(claims);
+    free(order);
+    return allocated ? check_transports(self, why) : fault_no_memory(why);
+}
+
+static int next_rank(const roster *self, int from, bool present)
+{
+    while (from < self->size && (self->members[from].card.size != 0) != present)
+        from++;
+    return from;
+}
+
+plait_status roster_name_missing(const roster *self, int64_t waited_ns, fault *why)
+{
+    int left = self->size - self->present, first = next_rank(self, 0, false);
+
+    fault_write(why, PLAIT_ERROR_TIMEOUT, "rank%s ", left > 1 ? "s" : "");
+    for (int runs = 0; left && runs < MISSING_RUNS_SHOWN; runs++) {
+        int length = next_rank(self, first, true) - first;
+
+        length = length > 2 ? length : 1;
+        left -= length;
+        fault_append(why, "%s%d", !runs ? "" : left ? ", " : " and ", first);
+        if (length > 1)
+            fault_append(why, "-%d", first + length - 1);
+        first = next_rank(self, first + length, false);
+    }
+    if (left)
+        fault_append(why, " and %d more", left);
+    fault_append(why, " did not join %s within %s (%d of %d ranks did)",
+                 card_text(&self->members[0].card), duration_text(waited_ns), self->present,
+                 self->size);
+    return PLAIT_ERROR_TIMEOUT;
+}
+
+static void write_roster(const roster *self, writer *to)
+{
+    write_bytes(to, self->salt, sizeof self->salt);
+    for (int rank = 0; rank < self->size; rank++)
+        card_write(&self->members[rank].card, to);
+}
+
+plait_status roster_encode(const roster *self, uint8_t **bytes, size_t *size, fault *why)
+{
+    writer measure = {0};
+
+    write_roster(self, &measure);
+
+    writer to = {.bytes = malloc(measure.size), .capacity = measure.size};
+
+    if (!to.bytes)
+        return fault_no_memory(why);
+    write_roster(self, &to);
+    *bytes = to.bytes;
+    *size = to.size;
+    return PLAIT_OK;
+}
+
+static plait_status malformed(fault *why)
+{
+    return fault_set(why, PLAIT_ERROR_PEER, "the roster from rank 0 is malformed");
+}
+
+static plait_status read_other_cards(reader *from, roster *self, fault *why)
+{
+    card next;
+
+    while (self->present < self->size) {
+        if (!card_read(from, &next))
+            return malformed(why);
+        if (roster_add(self, &next, why))
+            return why->status;
+    }
+    return from->left ? malformed(why) : roster_finish(self, why);
+}
+
+plait_status roster_decode(const uint8_t *bytes, size_t size, roster *out, fault *why)
+{
+    reader from = {.at = bytes, .left = size};
+    uint8_t salt[ROSTER_SALT_BYTES];
+    card first;
+    roster read;
+
+    read_bytes(&from, salt, sizeof salt);
+    if (!card_read(&from, &first) || first.rank != 0 || (size_t)first.size > size)
+        return malformed(why);
+
+    plait_status status = roster_start(&first, &read, why);
+
+    if (status)
+        return status;
+    memcpy(read.salt, salt, sizeof salt);
+    status = read_other_cards(&from, &read, why);
+    if (status)
+        roster_free(&read);
+    else
+        *out = read;
+    return status;
+}

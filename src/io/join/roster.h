@@ -1,0 +1,49 @@
+/* All ranks' cards, the checks that they pass, and what follows from them. Pure functions.
+ * The caller owns the struct, and ends it with roster_free. */
+#ifndef PLAIT_IO_JOIN_ROSTER_H
+#define PLAIT_IO_JOIN_ROSTER_H
+
+#include "base/limits.h"
+#include "io/join/card.h"
+
+enum {
+    ROSTER_SALT_BYTES = 32,
+    ROSTER_BYTES_MAX = ROSTER_SALT_BYTES + RANKS_MAX * CARD_BYTES_MAX, /* encoded */
+};
+
+typedef struct member {
+    card card;    /* its size is 0 until the rank has come */
+    int host;     /* as job_host gives it */
+    bool crowded; /* as job_is_crowded gives it */
+} member;
+
+typedef struct roster {
+    uint8_t salt[ROSTER_SALT_BYTES];
+    int size, present;
+    int host_count;
+    member *members;
+} roster;
+
+/* Starts a roster that holds rank 0's card. The caller fills in the salt. */
+plait_status roster_start(const card *first, roster *out, fault *why);
+void roster_free(roster *self);
+
+/* Refuses a card that disagrees with rank 0's, or whose rank is taken. */
+plait_status roster_add(roster *self, const card *added, fault *why);
+
+/* Once all are present: works out hosts, crowding and shared addresses, and checks that the hosts
+ * have a transport between them. */
+plait_status roster_finish(roster *self, fault *why);
+
+/* Writes "ranks 2, 5 and 7-9 did not join ...". */
+plait_status roster_name_missing(const roster *self, int64_t waited_ns, fault *why);
+
+/* The caller frees the bytes. */
+plait_status roster_encode(const roster *self, uint8_t **bytes, size_t *size, fault *why);
+/* Gives a finished roster, having made all the checks again. */
+plait_status roster_decode(const uint8_t *bytes, size_t size, roster *out, fault *why);
+
+/* Whether this very process is in the roster. */
+plait_status roster_confirm(const roster *self, const card *own, fault *why);
+
+#endif

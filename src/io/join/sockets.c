@@ -1,0 +1,215 @@
+#include "io/join/sockets.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "io/clock.h"
+
+enum {
+    /* Listeners, event queues and wake-ups, a shared memory file, and a handshake or two. */
+    DESCRIPTORS_SPARE = 12,
+    /* Also strangers at the door, and the program's own files. */
+    DESCRIPTORS_AMPLE = 256,
+};
+
+static bool set_option(int fd, int level, int name, int value)
+{
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+/* BBR paces its sending, and now and then all but stops to measure the round trip. A collective
+ * sends in bursts, and waits for its slowest connection. */
+static void avoid_bbr(int fd)
+{
+    char name[17] = "";
+    socklen_t length = sizeof name - 1;
+
+    if (getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &length) == 0 &&
+        strncmp(name, "bbr", 3) == 0 && setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", 5))
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
+}
+
+/* Accepted sockets inherit these options. Dialing ones get SO_REUSEADDR too, so that the port which
+ * the kernel picks for them stays free for a listener. */
+static int open_socket(const endpoint *kind)
+{
+    int fd = socket(kind->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return -errno;
+    if (kind->any.sa_family == AF_INET6)
+        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (kind->any.sa_family != AF_UNIX) {
+        set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+        avoid_bbr(fd);
+    }
+    return fd;
+}
+
+static int close_with(int fd, int error)
+{
+    close(fd);
+    return -error;
+}
+
+int socket_listen(const endpoint *at)
+{
+    int fd = open_socket(at);
+
+    if (fd >= 0 && (bind(fd, &at->any, at->length) || listen(fd, INT_MAX)))
+        return close_with(fd, errno);
+    return fd;
+}
+
+int socket_listen_everywhere(uint16_t port)
+{
+    endpoint both = endpoint_at(&(address){.family = 6}, port);
+    endpoint v4 = endpoint_at(&(address){.family = 4}, port);
+    int fd = socket_listen(&both);
+
+    return fd >= 0 || fd == -EADDRINUSE ? fd : socket_listen(&v4);
+}
+
+static endpoint own_end(int fd)
+{
+    endpoint own;
+
+    memset(&own, 0, sizeof own);
+    own.length = sizeof own.local;
+    getsockname(fd, &own.any, &own.length);
+    return own;
+}
+
+uint16_t socket_port(int fd)
+{
+    endpoint own = own_end(fd);
+
+    return ntohs(own.any.sa_family == AF_INET ? own.v4.sin_port : own.v6.sin6_port);
+}
+
+/* Where nobody listens on a port of this host, the kernel may pick that very port to dial from. */
+static bool has_dialed_itself(int fd, const endpoint *target)
+{
+    endpoint own = own_end(fd);
+
+    return own.length == target->length && memcmp(&own, target, own.length) == 0;
+}
+
+int socket_dial(const endpoint *target)
+{
+    int fd = open_socket(target);
+
+    if (fd < 0)
+        return fd;
+    if (connect(fd, &target->any, target->length) && errno != EINPROGRESS)
+        return close_with(fd, errno);
+    return has_dialed_itself(fd, target) ? close_with(fd, ECONNREFUSED) : fd;
+}
+
+int socket_accept(int listener)
+{
+    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
+}
+
+bool socket_peer(int fd, endpoint *out)
+{
+    memset(out, 0, sizeof *out);
+    out->length = sizeof out->local;
+    return getpeername(fd, &out->any, &out->length) == 0;
+}
+
+/* After a call that moved nothing: 0 if it is worth another. */
+static int await_progress(int fd, short event, int64_t deadline_ns)
+{
+    if (errno != EAGAIN && errno != EINTR)
+        return -errno;
+
+    int64_t now_ns = clock_now_ns();
+
+    if (now_ns >= deadline_ns)
+        return -ETIMEDOUT;
+    poll(&(struct pollfd){.fd = fd, .events = event}, 1, clock_wait_ms(now_ns, deadline_ns));
+    return 0;
+}
+
+int socket_send_all(int fd, const void *bytes, size_t size, int64_t deadline_ns)
+{
+    int error = 0;
+
+    for (size_t done = 0; done < size && !error;) {
+        ssize_t sent = send(fd, (const char *)bytes + done, size - done, MSG_NOSIGNAL);
+
+        if (sent < 0)
+            error = await_progress(fd, POLLOUT, deadline_ns);
+        else
+            done += (size_t)sent;
+    }
+    return error;
+}
+
+int socket_receive_all(int fd, void *bytes, size_t size, int64_t deadline_ns)
+{
+    int error = 0;
+
+    for (size_t done = 0; done < size && !error;) {
+        ssize_t got = recv(fd, (char *)bytes + done, size - done, 0);
+
+        if (got > 0)
+            done += (size_t)got;
+        else
+            error = got ? await_progress(fd, POLLIN, deadline_ns) : -ECONNRESET;
+    }
+    return error;
+}
+
+void descriptor_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static rlim_t count_open_descriptors(rlim_t limit)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    rlim_t count = 0;
+
+    if (!folder)
+        return errno == EMFILE ? limit : 3;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count - 1;
+}
+
+plait_status descriptors_reserve(int ranks, fault *why)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit))
+        return PLAIT_OK;
+
+    rlim_t in_use = count_open_descriptors(limit.rlim_cur);
+    rlim_t needed = in_use + (rlim_t)ranks + DESCRIPTORS_SPARE;
+    /* Two ranks that dial each other at once hold two sockets each, for a moment. */
+    rlim_t wanted = MIN(in_use + 2 * (rlim_t)ranks + DESCRIPTORS_AMPLE, limit.rlim_max);
+
+    if (wanted > limit.rlim_cur &&
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, limit.rlim_max}) == 0)
+        limit.rlim_cur = wanted;
+    if (needed > limit.rlim_cur)
+        return fault_set(why, PLAIT_ERROR_SYSTEM,
+                         "a job of %d ranks needs %ju file descriptors in each process, counting "
+                         "%ju that are open, but the limit is %ju; raise it with ulimit -n",
+                         ranks, (uintmax_t)needed, (uintmax_t)in_use, (uintmax_t)limit.rlim_cur);
+    return PLAIT_OK;
+}

@@ -1,0 +1,30 @@
+/* Non-blocking, close-on-exec sockets that raise no SIGPIPE. The caller owns each descriptor.
+ * A failure is a negative errno. */
+#ifndef PLAIT_IO_JOIN_SOCKETS_H
+#define PLAIT_IO_JOIN_SOCKETS_H
+
+#include "base/fault.h"
+#include "io/join/address.h"
+
+int socket_listen(const endpoint *at);
+/* On all addresses of both families, or of IPv4 where the kernel has no other. */
+int socket_listen_everywhere(uint16_t port);
+uint16_t socket_port(int fd);
+
+/* Starts to connect. */
+int socket_dial(const endpoint *target);
+int socket_accept(int listener);
+/* False while the socket is not connected. */
+bool socket_peer(int fd, endpoint *out);
+
+/* These wait, and give 0, -ETIMEDOUT, -ECONNRESET if the other end has closed, or another error. */
+int socket_send_all(int fd, const void *bytes, size_t size, int64_t deadline_ns);
+int socket_receive_all(int fd, void *bytes, size_t size, int64_t deadline_ns);
+
+/* Closes it unless it is negative, and sets it to -1. */
+void descriptor_close(int *fd);
+
+/* Makes room for a descriptor a peer and a few more, by raising the soft limit if need be. */
+plait_status descriptors_reserve(int ranks, fault *why);
+
+#endif
