@@ -269,9 +269,8 @@ class Endings(unittest.TestCase):
             self.assertEqual(job.wait(PATIENCE_S), 0)
 
     def test_a_stalled_reader_does_not_hold_up_a_stop(self) -> None:
-        with started(1, "echo $$ >&2; exec yes") as job:
-            assert job.stderr
-            pid = int(read_until(job.stderr.fileno(), b"\n").split()[1])
+        with started(1, "echo $$; exec yes") as job:
+            (pid,) = read_numbers(job, 1)
             read_output(job)
             job.terminate()
             self.assertEqual((job.wait(PATIENCE_S), survivors([pid])), (128 + signal.SIGTERM, []))

@@ -170,8 +170,10 @@ int keeper_run(const launch *job, relay *output, pid_t launcher, const sigset_t 
     relay_close_readers(output);
     self.exit_status = spawn_ranks(job, output, rank_mask, self.pids, &why);
     relay_close_rank_writers(output);
-    /* Out of reach of a SIGKILL for the whole process group, which the ranks have inherited. */
-    setpgid(0, 0);
+    /* Out of reach of a SIGKILL for the process group that the ranks have inherited. A new group
+     * in the same session would not do: the last rank's exit could then orphan the old group, and
+     * if any process in that is suspended, the kernel sends SIGHUP to all of it. */
+    setsid();
 
     if (self.exit_status)
         say(&self, "%s", why.text);
