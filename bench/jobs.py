@@ -19,6 +19,10 @@ PROGRAMS = {"plait": "plait", "openmpi": "bench_openmpi", "mpich": "bench_mpich"
 LAUNCHERS = ("taskset", "mpirun.openmpi", "mpirun.mpich")
 STOP_PATIENCE_S = 5
 
+# Both MPIs allocate scratch in every large reduction. By default glibc hands it back to the kernel
+# each time, and the page faults can more than double their time. All three libraries get this.
+KEEP_FREED_MEMORY = ("MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_THRESHOLD_={1 << 40}")
+
 # Long enough to dwarf a launcher's own traffic on loopback.
 PROBE_BYTES = 8 * MIB
 PROBE_CALLS = 8
@@ -49,7 +53,7 @@ def plait_command(machine: Machine, case: Case) -> list[str]:
     plait = str(machine.programs / PROGRAMS["plait"])
     transports = "tcp" if case.transport == "tcp" else "shm,tcp"
     return [
-        *("env", f"PLAIT_TRANSPORTS={transports}"),
+        f"PLAIT_TRANSPORTS={transports}",
         *(plait, "run", "-n", str(case.ranks), "--no-prefix"),
         *("--bind", "none" if case.crowded else "core"),
         *("--", plait, "bench"),
@@ -75,7 +79,7 @@ def openmpi_command(machine: Machine, case: Case) -> list[str]:
 
 def mpich_command(machine: Machine, case: Case) -> list[str]:
     return [
-        *("env", "UCX_NET_DEVICES=lo"),
+        "UCX_NET_DEVICES=lo",
         *(["UCX_TLS=tcp,self", "MPIR_CVAR_NOLOCAL=1"] if case.transport == "tcp" else []),
         *("mpirun.mpich", "-n", str(case.ranks), "-launcher", "fork"),
         *("-hosts", "127.0.0.1", "-localhost", "127.0.0.1"),
@@ -85,9 +89,11 @@ def mpich_command(machine: Machine, case: Case) -> list[str]:
 
 
 def command(machine: Machine, library: str, case: Case, flags: list[str]) -> list[str]:
+    # Each gives the arguments of env: any variables, and then the launcher's command.
     launchers = {"plait": plait_command, "openmpi": openmpi_command, "mpich": mpich_command}
     return [
         *("taskset", "-c", ",".join(map(str, machine.cpus))),
+        *("env", *KEEP_FREED_MEMORY),
         *launchers[library](machine, case),
         *(case.collective, "--json", "--sizes", ",".join(map(str, case.sizes))),
         *("--placement", "both" if "in_place" in case.placements else "out"),
