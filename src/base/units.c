@@ -104,7 +104,7 @@ plait_status parse_size(const char *text, size_t *bytes, fault *why)
 
 plait_status parse_duration(const char *text, int64_t *duration_ns, fault *why)
 {
-    double value = FOREVER_NS;
+    double value = (double)FOREVER_NS;
 
     if (!is_word(text, "off") &&
         !read_quantity(text, duration_units, COUNT_OF(duration_units), &value))

@@ -1,0 +1,102 @@
+/* The engine, as its driver sees it. It runs every schedule and message of one process.
+ *
+ * It makes no system call, reads no clock and touches no payload. The driver hands it frames and
+ * the time, takes frames from it, and copies and reduces when asked. One thread at a time may call
+ * it. Ranks here are those of the whole job. For starting calls, see task.h. */
+#ifndef PLAIT_ENGINE_ENGINE_H
+#define PLAIT_ENGINE_ENGINE_H
+
+#include "base/list.h"
+#include "engine/frame.h"
+#include "reduce/reduce.h"
+
+typedef struct engine engine;
+typedef struct task task;
+
+/* None of these may call the engine. */
+typedef struct engine_driver {
+    void *context;
+    void (*copy)(void *context, void *to, const void *from, size_t bytes);
+    void (*reduce)(void *context, const reduction *job);
+    const char *(*host_name)(void *context, int rank);
+    /* Whether the way to a rank keeps order and loses nothing for as long as the rank lives. */
+    bool (*is_lossless)(void *context, int rank);
+    /* The rank is gone. From now on, touch no parcel for it and no arrival from it. */
+    void (*forget)(void *context, int rank);
+} engine_driver;
+
+/* All ranks must have the same allowance. */
+typedef struct engine_limits {
+    size_t allowance_bytes; /* of frames that one peer may send ahead of their calls */
+    size_t scratch_bytes;   /* for all collectives; past it, each group runs one round at a time */
+    int64_t peer_timeout_ns;
+} engine_limits;
+
+plait_status engine_create(int rank, int size, engine_driver driver, engine_limits limits,
+                           engine **out, fault *why);
+/* All scopes must have been closed. */
+void engine_free(engine *self);
+
+/* Takes one local step, such as a reduce, and returns whether there was one. Send between steps. */
+bool engine_work(engine *self);
+
+/* Whether no call is in flight. */
+bool engine_is_idle(const engine *self);
+
+/* Watches over calls that take long. Returns when it next wants the time, or FOREVER_NS; starting
+ * a call may bring that forward. */
+int64_t engine_tick(engine *self, int64_t now_ns);
+
+/* ---- Sending ---- */
+
+/* A frame on its way out. The payload may move, so read the pointer anew for each write. */
+typedef struct parcel {
+    frame head;
+    const void *payload;
+} parcel;
+
+/* A rank for which something new can be taken, or -1. Each is named once: a driver that cannot send
+ * yet takes the frames when it can. */
+int engine_next_addressee(engine *self);
+
+/* The next frame for the rank, to be sent on the driver's path of that number; or NULL. */
+parcel *engine_take(engine *self, int rank, int path);
+/* All of the frame has been written. */
+void engine_sent(engine *self, int rank, parcel *sent);
+
+/* ---- Receiving ---- */
+
+/* For a frame that lies whole in the driver's memory. */
+void engine_deliver(engine *self, int rank, const frame *head, const void *payload);
+
+/* A frame whose payload is still to come. The driver owns the struct, and fills in the head. */
+typedef struct arrival {
+    frame head;
+    /* Where the payload goes, or NULL to discard it. It may turn NULL between reads. */
+    void *target;
+
+    list link;
+    task *owner;
+    void *bounce;
+} arrival;
+
+/* Chooses the target. Unless that makes the engine forget the rank, one of the next two follows. */
+void engine_arrive(engine *self, int rank, arrival *coming);
+void engine_landed(engine *self, int rank, arrival *come);
+void engine_abandon(engine *self, arrival *broken);
+
+/* ---- Peers ---- */
+
+/* There is a path to the rank. */
+void engine_meet(engine *self, int rank);
+/* The path has failed, and the driver has let go of its parcels. They can be taken again. */
+void engine_lose_path(engine *self, int rank, int path);
+/* No path is left, and all that arrived has been delivered. */
+void engine_lose_peer(engine *self, int rank, const fault *why);
+
+/* Says goodbye. It has left when all that it sent has arrived. */
+void engine_leave(engine *self);
+/* A rank that has not yet got everything, or -1. */
+int engine_unsettled_rank(const engine *self);
+
+#endif

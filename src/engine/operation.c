@@ -1,0 +1,343 @@
+/* An operation's life: posted, activated when there is room, advanced round by round, and ended.
+ * Also the check of every frame against it, which turns a mismatch into an error. */
+#include <inttypes.h>
+
+#include "engine/run.h"
+
+/* More at once would only share the same links, and lengthen the search for a frame's owner. */
+enum {
+    ACTIVE_MAX = 64
+};
+
+/* ---- Activation ---- */
+
+/* Returns the bytes that a slot needs. No round is longer than the first, but each cut of a later
+ * one may round the other way. */
+static size_t place_temporaries(const operation *self, size_t *offsets)
+{
+    const schedule *plan = self->code->plan;
+    size_t used = 0;
+
+    for (uint32_t i = 0; i < plan->temporary_count; i++) {
+        range first =
+            layout_range(&self->buffers, plan->temporaries[i], self->slice, 0, plan->pieces);
+        size_t slack = self->rounds > 1 ? 3 * CACHE_LINE : 0;
+
+        offsets[i] = used;
+        used += ROUND_UP(first.count * self->buffers.element_bytes + slack, CACHE_LINE);
+    }
+    return used;
+}
+
+static run *allocate_run(engine *owner, operation *self)
+{
+    const schedule *plan = self->code->plan;
+    size_t step_count = (size_t)self->window * plan->step_count;
+    size_t bytes = sizeof(run) + self->code->contact_count * sizeof(channel) +
+                   self->window * sizeof(slot) + plan->temporary_count * sizeof(size_t) +
+                   plan->widest_reduce * sizeof(void *) +
+                   step_count * (sizeof(ready_step) + sizeof(uint32_t));
+    run *state = bins_take(&owner->memory, bytes);
+
+    if (!state)
+        return NULL;
+    state->owner = self;
+    state->engine = owner;
+    state->plan = plan;
+    list_init(&state->busy);
+    list_init(&state->early);
+    state->early_changed = false;
+    state->opened = state->finished = state->next_slot = 0;
+    state->channels = (channel *)(state + 1);
+    state->slots = (slot *)(state->channels + self->code->contact_count);
+    state->temporary_offsets = (size_t *)(state->slots + self->window);
+    state->sources = (const void **)(state->temporary_offsets + plan->temporary_count);
+    state->ready = (ready_step *)(state->sources + plan->widest_reduce);
+    state->ready_first = state->ready_count = 0;
+    state->ready_capacity = (uint32_t)step_count;
+    state->bytes = bytes;
+    return state;
+}
+
+static bool equip(run *state)
+{
+    operation *self = state->owner;
+    engine *owner = state->engine;
+    size_t slot_bytes = place_temporaries(self, state->temporary_offsets);
+    uint32_t *states = (uint32_t *)(state->ready + state->ready_capacity);
+
+    for (uint32_t i = 0; i < self->code->contact_count; i++) {
+        channel *via = &state->channels[i];
+
+        *via = (channel){.owner = self, .to = peer_get(owner, self->code->contacts[i].rank)};
+        list_init(&via->due);
+        list_init(&via->waiting);
+        if (!via->to)
+            return false;
+    }
+    if (owner->scratch_bytes + slot_bytes * self->window > owner->limits.scratch_bytes)
+        self->window = 1;
+    state->scratch_bytes = slot_bytes * self->window;
+    if (!(state->scratch = bins_take(&owner->memory, state->scratch_bytes)))
+        return false;
+    for (size_t i = 0; i < self->window; i++)
+        state->slots[i] = (slot){.round = UINT32_MAX,
+                                 .states = states + i * state->plan->step_count,
+                                 .scratch = state->scratch + i * slot_bytes};
+    return true;
+}
+
+static void activate(scope *home, operation *self)
+{
+    engine *owner = home->owner;
+    run *state = allocate_run(owner, self);
+
+    if (!state || !equip(state)) {
+        bins_give(&owner->memory, state, state ? state->bytes : 0);
+        scope_starve(home);
+        return;
+    }
+    self->state = state;
+    owner->scratch_bytes += state->scratch_bytes;
+    owner->active_count++;
+    home->activated++;
+    home->first_inactive = list_item_or_null(&home->operations, self->base.in_scope.next,
+                                             offsetof(operation, base.in_scope));
+    list_each (kept, &home->early, held, link) {
+        if (kept->head.sequence != self->signature.sequence)
+            break;
+        list_remove(&kept->link);
+        list_append(&state->early, &kept->link);
+    }
+    task_watch(&self->base);
+    run_wake(state);
+}
+
+/* A scope's oldest operation never waits for room. All ranks have the same oldest, so whatever the
+ * order in which they post to different scopes, each scope gets on. */
+static void activate_more(scope *home)
+{
+    const engine *owner = home->owner;
+
+    while (home->first_inactive && (home->operations.next == &home->first_inactive->base.in_scope ||
+                                    (owner->active_count < ACTIVE_MAX &&
+                                     owner->scratch_bytes < owner->limits.scratch_bytes / 2)))
+        activate(home, home->first_inactive);
+}
+
+void operation_post(scope *home, operation *self)
+{
+    self->base.is_message = false;
+    self->state = NULL;
+    self->window = MIN(self->window, self->rounds);
+    self->signature.group = home->id;
+    self->signature.sequence = home->posted++;
+    task_enter(home, &self->base, &home->operations);
+    if (!home->first_inactive)
+        home->first_inactive = self;
+    activate_more(home);
+}
+
+void operation_release(operation *self)
+{
+    run *state = self->state;
+
+    if (!state)
+        return;
+
+    engine *owner = state->engine;
+    for (uint32_t i = 0; i < self->code->contact_count; i++) {
+        list_remove(&state->channels[i].due);
+        list_each (unsent, &state->channels[i].waiting, shipment, link)
+            shipment_free(owner, unsent);
+    }
+    held_clear(owner, &state->early);
+    list_remove(&state->busy);
+    owner->scratch_bytes -= state->scratch_bytes;
+    owner->active_count--;
+    bins_give(&owner->memory, state->scratch, state->scratch_bytes);
+    bins_give(&owner->memory, state, state->bytes);
+    self->state = NULL;
+}
+
+/* ---- Checking frames ---- */
+
+static void fail_mismatch(scope *home, const peer *from, const frame *ours, const frame *theirs)
+{
+    const engine *owner = home->owner;
+    frame alike = *theirs;
+    fault why;
+
+    fault_write(&why, PLAIT_ERROR_MISMATCH, "collective #%" PRIu32 ": rank %d (%s) called ",
+                theirs->sequence, WHO(owner, from->rank));
+    frame_describe(theirs, &why);
+    fault_append(&why, ", but rank %d (%s) ", WHO(owner, owner->rank));
+    alike.digest = ours->digest;
+    if (ours->sequence != theirs->sequence || ours->group != theirs->group) {
+        fault_append(&why, "made a call that takes nothing from it");
+    } else if (frame_agrees(&alike, ours)) {
+        fault_append(&why, "passed other counts for the blocks");
+    } else {
+        fault_append(&why, "called ");
+        frame_describe(ours, &why);
+    }
+    scope_fail(home, &why);
+}
+
+static void fail_pair_mismatch(operation *self, const peer *from, const frame *head, size_t count)
+{
+    const engine *owner = self->state->engine;
+    fault why;
+
+    task_introduce(&self->base, PLAIT_ERROR_MISMATCH, &why);
+    fault_append(&why,
+                 "rank %d (%s) sends %" PRIu64 " %s elements to rank %d (%s), which expects %zu",
+                 WHO(owner, from->rank), head->count, dtype_name(head->dtype),
+                 WHO(owner, owner->rank), count);
+    scope_fail(self->base.home, &why);
+}
+
+/* Whether the chunk fits a receive of the schedule, whether or not its round is open. */
+static bool check_chunk(operation *self, peer *from, const inflow *receives, const frame *head)
+{
+    run *state = self->state;
+
+    if (receives && head->step < receives->count) {
+        span part = state->plan->steps[receives->steps[head->step]].part;
+        size_t count = layout_count(&self->buffers, part.block);
+
+        if (head->shape == SHAPE_PAIRWISE && head->count != count) {
+            fail_pair_mismatch(self, from, head, count);
+            return false;
+        }
+        if (head->round < self->rounds &&
+            head->length == run_range(state, part, head->round).count * self->buffers.element_bytes)
+            return true;
+    }
+    peer_reject(state->engine, from, "a chunk that fits no step");
+    return false;
+}
+
+/* Returns whether the frame is a chunk to be received now. */
+static bool admit_to_active(operation *self, peer *from, const frame *head, list **hold_before)
+{
+    run *state = self->state;
+
+    if (!frame_agrees(head, &self->signature)) {
+        fail_mismatch(self->base.home, from, &self->signature, head);
+        return false;
+    }
+
+    uint32_t index = program_find(self->code, from->rank);
+    if (index == STEP_NONE) {
+        peer_reject(state->engine, from, "no part in the plan");
+        return false;
+    }
+    channel_hear(&state->channels[index], head);
+    if (head->type != FRAME_DATA ||
+        !check_chunk(self, from, self->code->contacts[index].receives, head))
+        return false;
+    if (head->round >= state->opened) {
+        *hold_before = &state->early;
+        return false;
+    }
+    if (run_find_receive(state, index, head) != STEP_NONE)
+        return true;
+    peer_reject(state->engine, from, "a chunk that had come before");
+    return false;
+}
+
+/* Credit may cross with the last chunk, but a chunk is never left over. */
+static void check_late(scope *home, const peer *from, const frame *head)
+{
+    const frame *ours = &home->history[head->sequence % HISTORY_LENGTH];
+
+    if (head->type == FRAME_DATA || (ours->sequence == head->sequence && !frame_agrees(head, ours)))
+        fail_mismatch(home, from, ours, head);
+}
+
+operation *operation_admit(scope *home, peer *from, const frame *head, list **hold_before)
+{
+    if (!is_before(head->sequence, home->activated)) {
+        list *after = home->early.previous;
+
+        while (after != &home->early &&
+               is_before(head->sequence, OWNER_OF(after, held, link)->head.sequence))
+            after = after->previous;
+        *hold_before = after->next;
+        return NULL;
+    }
+    list_each (active, &home->operations, operation, base.in_scope) {
+        if (active->signature.sequence == head->sequence)
+            return admit_to_active(active, from, head, hold_before) ? active : NULL;
+        if (!active->state)
+            break;
+    }
+    check_late(home, from, head);
+    return NULL;
+}
+
+/* ---- Advancing ---- */
+
+static void replay_early(operation *self)
+{
+    engine *owner = self->state->engine;
+    list frames;
+
+    list_init(&frames);
+    list_each (kept, &self->state->early, held, link) {
+        list_remove(&kept->link);
+        list_append(&frames, &kept->link);
+    }
+    list_each (kept, &frames, held, link) {
+        list *hold_before = NULL;
+
+        if (!self->base.done && admit_to_active(self, kept->from, &kept->head, &hold_before))
+            operation_receive(self, kept->from, &kept->head, kept->payload);
+        list_remove(&kept->link);
+        if (hold_before)
+            list_append(hold_before, &kept->link);
+        else
+            held_free(owner, kept);
+    }
+}
+
+static void finish(operation *self)
+{
+    scope *home = self->base.home;
+
+    home->history[self->signature.sequence % HISTORY_LENGTH] = self->signature;
+    operation_release(self);
+    task_end(&self->base, PLAIT_OK);
+    activate_more(home);
+}
+
+static bool can_open(const run *state)
+{
+    return state->opened < state->owner->rounds && !state->slots[state->next_slot].steps_left;
+}
+
+/* Opening comes first and alone, so that its sends are on their way while local steps run. */
+void operation_work(engine *self)
+{
+    run *state = list_pop(&self->busy, run, busy);
+    operation *call = state->owner;
+
+    if (can_open(state)) {
+        while (can_open(state))
+            run_open_round(state);
+        state->early_changed = !list_is_empty(&state->early);
+    } else if (state->early_changed) {
+        state->early_changed = false;
+        replay_early(call);
+        if (call->base.done)
+            return;
+    } else {
+        run_ready_step(state);
+    }
+    self->recheck |= self->gone_count > 0;
+    if (state->finished == call->rounds && !state->early_changed)
+        finish(call);
+    else if (state->ready_count || state->early_changed || can_open(state))
+        run_wake(state);
+}

@@ -1,0 +1,302 @@
+/* Frames on their way out: queued, taken by the driver, and kept until they are acknowledged. */
+#include "engine/state.h"
+
+shipment *shipment_create(engine *self, peer *to, const frame *head)
+{
+    if (to->state != PEER_PRESENT) {
+        self->recheck = true;
+        return NULL;
+    }
+
+    shipment *added = bins_take(&self->memory, sizeof *added);
+    if (!added) {
+        peer_starve(self, to);
+        return NULL;
+    }
+    added->outside = (parcel){*head, NULL};
+    list_init(&added->link);
+    added->owner = NULL;
+    added->via = NULL;
+    added->copy = NULL;
+    added->with_driver = added->lost = false;
+    return added;
+}
+
+void shipment_free(engine *self, shipment *done)
+{
+    list_remove(&done->link);
+    bins_give(&self->memory, done->copy, done->outside.head.length);
+    bins_give(&self->memory, done, sizeof *done);
+}
+
+void shipment_queue(engine *self, peer *to, shipment *ready)
+{
+    list_append(&to->queued, &ready->link);
+    peer_address(self, to);
+}
+
+/* Moves the payload out of its owner's buffer. */
+static bool copy_payload(engine *self, peer *to, shipment *moved)
+{
+    uint32_t length = moved->outside.head.length;
+
+    if (!length)
+        return true;
+    moved->copy = bins_take(&self->memory, length);
+    if (!moved->copy)
+        return false;
+    if (moved->outside.head.type == FRAME_FAIL)
+        memcpy(moved->copy, moved->outside.payload, length);
+    else
+        engine_copy(self, moved->copy, moved->outside.payload, length);
+    moved->outside.payload = moved->copy;
+    to->retained_bytes += length;
+    return true;
+}
+
+void outbound_tell(engine *self, peer *to, const frame *head, const void *payload)
+{
+    shipment *told = shipment_create(self, to, head);
+
+    if (!told)
+        return;
+    told->outside.payload = payload;
+    list_append(&to->urgent, &told->link);
+    peer_address(self, to);
+    if (!copy_payload(self, to, told))
+        peer_starve(self, to);
+}
+
+bool outbound_spend(engine *self, peer *to, frame *head)
+{
+    if (head->length > self->eager_max)
+        return false;
+    head->flags |= FRAME_EAGER;
+    if (to->spent - to->refunded + eager_cost(head) > self->limits.allowance_bytes) {
+        head->flags &= ~FRAME_EAGER;
+        return false;
+    }
+    to->spent += eager_cost(head);
+    return true;
+}
+
+int engine_next_addressee(engine *self)
+{
+    peer *next = list_pop(&self->addressed_peers, peer, addressed);
+
+    if (next && next->rank == self->rank)
+        next = list_pop(&self->addressed_peers, peer, addressed);
+    return next ? next->rank : -1;
+}
+
+/* ---- Taking ---- */
+
+static shipment *next_lost(peer *to)
+{
+    list_each (sent, &to->flight, shipment, link) {
+        if (sent->lost) {
+            sent->lost = false;
+            sent->outside.head.flags |= FRAME_WANTS_ACK;
+            to->lost_count--;
+            return sent;
+        }
+    }
+    return NULL;
+}
+
+/* Credit goes before data, unless the first chunk can carry it. */
+static shipment *next_new(engine *self, peer *to)
+{
+    shipment *next = list_pop(&to->urgent, shipment, link);
+
+    if (next)
+        return next;
+
+    channel *due = list_first(&to->credits_due, channel, due);
+    next = list_first(&to->queued, shipment, link);
+    if (due && (!next || next->via != due)) {
+        next = shipment_create(self, to, &due->owner->signature);
+        if (next) {
+            next->outside.head.type = FRAME_CREDIT;
+            operation_stamp(due, &next->outside.head);
+        }
+    } else if (next) {
+        list_remove(&next->link);
+        if (next->via)
+            operation_stamp(next->via, &next->outside.head);
+    }
+    return next;
+}
+
+/* A small payload will be copied, so that its call need not wait for the acknowledgement, and that
+ * may ride on a later frame. The rest is asked for in time to keep the copies and serials few. */
+static void number(engine *self, peer *to, shipment *next)
+{
+    frame *head = &next->outside.head;
+
+    head->serial = to->next_serial++;
+    if (head->length > self->eager_max || head->serial % (SERIAL_WINDOW / 16) == 0 ||
+        to->retained_bytes + head->length > self->limits.allowance_bytes / 2)
+        head->flags |= FRAME_WANTS_ACK;
+}
+
+parcel *engine_take(engine *self, int rank, int path)
+{
+    peer *to = self->peers[rank];
+
+    if (!to || to->state != PEER_PRESENT)
+        return NULL;
+
+    shipment *next = to->lost_count ? next_lost(to) : NULL;
+    if (!next && to->next_serial - to->acked < SERIAL_WINDOW && (next = next_new(self, to))) {
+        if (!to->lossless)
+            number(self, to, next);
+        list_append(&to->flight, &next->link);
+    }
+    if (!next && (to->ack_due || to->ping_due) &&
+        (next = shipment_create(self, to, &(frame){.type = FRAME_ACK})))
+        list_append(&to->flight, &next->link);
+    if (!next)
+        return NULL;
+
+    frame *head = &next->outside.head;
+    head->ack = to->arrived;
+    head->freed = to->freed_told = to->charged - to->held;
+    head->flags |= to->ping_due ? FRAME_WANTS_ACK : 0;
+    to->ack_due = to->ping_due = false;
+    next->path = path;
+    next->with_driver = true;
+    return &next->outside;
+}
+
+/* ---- After the driver ---- */
+
+static void release_owner(shipment *done)
+{
+    task *owner = done->owner;
+
+    done->owner = NULL;
+    done->via = NULL;
+    if (owner && owner->is_message)
+        message_advance((message *)owner, done->outside.head.length);
+    else if (owner)
+        operation_sent((operation *)owner, done);
+}
+
+static void settle(engine *self, peer *to, shipment *done)
+{
+    list_remove(&done->link);
+    to->lost_count -= done->lost;
+    to->retained_bytes -= done->copy ? done->outside.head.length : 0;
+    release_owner(done);
+    shipment_free(self, done);
+}
+
+void engine_sent(engine *self, int rank, parcel *sent)
+{
+    peer *to = self->peers[rank];
+    shipment *done = OWNER_OF(sent, shipment, outside);
+    uint32_t length = sent->head.length;
+
+    done->with_driver = false;
+    if (to->lossless || sent->head.type == FRAME_ACK || is_before(sent->head.serial, to->acked)) {
+        settle(self, to, done);
+    } else if (done->owner && length <= self->eager_max &&
+               (to->retained_bytes + length <= self->limits.allowance_bytes ||
+                !(sent->head.flags & FRAME_WANTS_ACK))) {
+        if (copy_payload(self, to, done))
+            release_owner(done);
+        else
+            peer_starve(self, to);
+    }
+}
+
+void outbound_acknowledge(engine *self, peer *to, uint32_t ack)
+{
+    if (!is_before(to->acked, ack))
+        return;
+    if (is_before(to->next_serial, ack)) {
+        peer_reject(self, to, "an acknowledgement of what was never sent");
+        return;
+    }
+    if (to->next_serial - to->acked >= SERIAL_WINDOW)
+        peer_address(self, to);
+    to->acked = ack;
+    list_each (sent, &to->flight, shipment, link) {
+        if (sent->with_driver)
+            continue;
+        if (!is_before(sent->outside.head.serial, ack))
+            break;
+        settle(self, to, sent);
+        if (to->state != PEER_PRESENT)
+            break;
+    }
+}
+
+void engine_lose_path(engine *self, int rank, int path)
+{
+    peer *to = self->peers[rank];
+
+    if (!to)
+        return;
+    list_each (sent, &to->flight, shipment, link) {
+        if (sent->path != path || sent->lost)
+            continue;
+        sent->with_driver = false;
+        sent->lost = true;
+        to->lost_count++;
+        if (sent->outside.head.type == FRAME_ACK)
+            settle(self, to, sent);
+    }
+    /* Either side's last acknowledgement may have gone down with the path. */
+    to->ping_due = true;
+    peer_address(self, to);
+}
+
+/* ---- Giving up ---- */
+
+static void make_void(shipment *withdrawn)
+{
+    frame *head = &withdrawn->outside.head;
+
+    *head = (frame){.type = FRAME_VOID, .serial = head->serial};
+    withdrawn->outside.payload = NULL;
+}
+
+void outbound_withdraw(engine *self, peer *to, const task *failed)
+{
+    bool starved = false;
+
+    list_each (unsent, &to->queued, shipment, link) {
+        if (unsent->owner == failed) {
+            to->spent -= eager_cost(&unsent->outside.head);
+            shipment_free(self, unsent);
+        }
+    }
+    list_each (sent, &to->flight, shipment, link) {
+        if (sent->owner != failed)
+            continue;
+        sent->owner = NULL;
+        sent->via = NULL;
+        /* Half of it may be on the wire, and the receiver will take what follows for the rest. */
+        if (sent->with_driver)
+            starved |= !copy_payload(self, to, sent);
+        else
+            make_void(sent);
+    }
+    if (starved)
+        peer_starve(self, to);
+}
+
+void outbound_clear(engine *self, peer *to)
+{
+    list *lists[] = {&to->urgent, &to->queued, &to->flight};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        list_each (dropped, lists[i], shipment, link)
+            shipment_free(self, dropped);
+    }
+    while (list_pop(&to->credits_due, channel, due))
+        continue;
+    to->lost_count = 0;
+}

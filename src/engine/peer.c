@@ -1,0 +1,109 @@
+/* Peers coming and going. */
+#include <stdlib.h>
+
+#include "engine/state.h"
+
+peer *peer_create(engine *self, int rank)
+{
+    peer *added = calloc(1, sizeof *added);
+
+    if (!added)
+        return NULL;
+    added->rank = rank;
+    added->lossless = rank == self->rank || self->driver.is_lossless(self->driver.context, rank);
+    list_append(&self->known_peers, &added->known);
+    list_init(&added->addressed);
+    list_init(&added->urgent);
+    list_init(&added->queued);
+    list_init(&added->credits_due);
+    list_init(&added->flight);
+    list_init(&added->arrivals);
+    self->peers[rank] = added;
+    return added;
+}
+
+static void drop_traffic(engine *self, peer *gone)
+{
+    list_each (landing, &gone->arrivals, arrival, link)
+        engine_abandon(self, landing);
+    outbound_clear(self, gone);
+    list_remove(&gone->addressed);
+}
+
+void peer_free(engine *self, peer *gone)
+{
+    drop_traffic(self, gone);
+    free(gone);
+}
+
+void peer_lose(engine *self, peer *gone, peer_state state, const fault *why)
+{
+    if (gone->state != PEER_PRESENT)
+        return;
+    gone->state = state;
+    gone->cause = *why;
+    drop_traffic(self, gone);
+    self->driver.forget(self->driver.context, gone->rank);
+    self->gone_count++;
+    self->recheck = true;
+}
+
+void peer_reject(engine *self, peer *from, const char *flaw)
+{
+    fault why;
+
+    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) sent rank %d (%s) a frame with %s",
+                WHO(self, from->rank), WHO(self, self->rank), flaw);
+    peer_lose(self, from, PEER_DEAD, &why);
+}
+
+/* Hanging up needs no memory, and tells the other side that it need not wait. */
+void peer_starve(engine *self, peer *with)
+{
+    fault why;
+
+    fault_write(&why, PLAIT_ERROR_MEMORY, "rank %d (%s) is out of memory", WHO(self, self->rank));
+    peer_lose(self, with, PEER_DEAD, &why);
+}
+
+void engine_meet(engine *self, int rank)
+{
+    peer *with = peer_get(self, rank);
+
+    if (!with || with->state != PEER_PRESENT) {
+        self->driver.forget(self->driver.context, rank);
+        return;
+    }
+    with->met = true;
+    peer_address(self, with);
+}
+
+void engine_lose_peer(engine *self, int rank, const fault *why)
+{
+    peer *gone = self->peers[rank];
+
+    if (gone)
+        peer_lose(self, gone, gone->met ? PEER_DEAD : PEER_LEFT, why);
+}
+
+void engine_leave(engine *self)
+{
+    const frame goodbye = {.type = FRAME_GOODBYE, .flags = FRAME_WANTS_ACK};
+
+    list_each (to, &self->known_peers, peer, known) {
+        shipment *last = to->met ? shipment_create(self, to, &goodbye) : NULL;
+
+        if (last)
+            shipment_queue(self, to, last);
+    }
+}
+
+int engine_unsettled_rank(const engine *self)
+{
+    list_each (to, &self->known_peers, peer, known) {
+        if (to->met && !(list_is_empty(&to->urgent) && list_is_empty(&to->queued) &&
+                         list_is_empty(&to->flight)))
+            return to->rank;
+    }
+    return -1;
+}

@@ -1,0 +1,208 @@
+/* Scopes: finding them by a frame's group, failing them, and remembering those that are closed. */
+#include <stdlib.h>
+
+#include "engine/state.h"
+
+static scope *find(engine *self, uint64_t id)
+{
+    list_each (known, &self->buckets[id % SCOPE_BUCKETS], scope, in_bucket) {
+        if (known->id == id)
+            return known;
+    }
+    return NULL;
+}
+
+static scope *create(engine *self, uint64_t id)
+{
+    scope *added = calloc(1, sizeof *added);
+
+    if (!added)
+        return NULL;
+    added->owner = self;
+    added->id = id;
+    list_append(&self->buckets[id % SCOPE_BUCKETS], &added->in_bucket);
+    list_init(&added->operations);
+    list_init(&added->early);
+    list_init(&added->messages);
+    list_init(&added->offers);
+    list_init(&added->offers_out_of_turn);
+    return added;
+}
+
+plait_status scope_open(engine *owner, uint64_t id, const int *members, int size, int rank,
+                        scope **out, fault *why)
+{
+    scope *self = find(owner, id);
+
+    if (!self && !(self = create(owner, id)))
+        return fault_no_memory(why);
+    self->members = members;
+    self->size = size;
+    self->rank = rank;
+    message_admit_offers(self);
+    *out = self;
+    return PLAIT_OK;
+}
+
+static void drop_held(scope *self)
+{
+    held_clear(self->owner, &self->early);
+    held_clear(self->owner, &self->offers);
+    held_clear(self->owner, &self->offers_out_of_turn);
+}
+
+void scope_free(scope *self)
+{
+    drop_held(self);
+    list_remove(&self->in_bucket);
+    free(self->mail);
+    free(self);
+}
+
+void scope_close(scope *self)
+{
+    engine *owner = self->owner;
+
+    owner->graves[owner->burial_count++ % GRAVE_COUNT] = (grave){self->id, self->posted};
+    scope_free(self);
+}
+
+const fault *scope_failure(const scope *self)
+{
+    return self->ended ? &self->failure : NULL;
+}
+
+uint32_t scope_sequence(const scope *self)
+{
+    return self->posted;
+}
+
+bool scope_is_settled(const scope *self)
+{
+    list_each (posted, &self->messages, message, base.in_scope) {
+        if (posted->sending || posted->matched)
+            return false;
+    }
+    return list_is_empty(&self->operations);
+}
+
+/* ---- Failing ---- */
+
+static void cancel(scope *self, task *failed)
+{
+    list_each (with, &self->owner->known_peers, peer, known) {
+        inbound_withdraw(with, failed);
+        outbound_withdraw(self->owner, with, failed);
+    }
+    if (!failed->is_message)
+        operation_release((operation *)failed);
+    task_end(failed, self->failure.status);
+}
+
+void scope_end(scope *self, const fault *why)
+{
+    const operation *oldest = list_first(&self->operations, operation, base.in_scope);
+
+    if (self->ended)
+        return;
+    self->ended = true;
+    self->failure = *why;
+    self->posted = oldest ? oldest->signature.sequence : self->posted;
+    self->first_inactive = NULL;
+    list_each (failed, &self->operations, task, in_scope)
+        cancel(self, failed);
+    list_each (failed, &self->messages, task, in_scope)
+        cancel(self, failed);
+    drop_held(self);
+}
+
+static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why)
+{
+    frame head = {.type = FRAME_FAIL, .group = id, .op = (uint8_t)why->status};
+
+    head.length = (uint32_t)strlen(why->text);
+    outbound_tell(self, to, &head, why->text);
+}
+
+/* Each rank passes the news to the members that it has met. Any other member learns it from the
+ * answer to its next frame, and one that waits sends a frame before long. */
+void scope_fail(scope *self, const fault *why)
+{
+    if (self->ended)
+        return;
+    self->spread = true;
+    scope_end(self, why);
+    for (int i = 0; i < self->size; i++) {
+        peer *to = self->owner->peers[self->members[i]];
+
+        if (to && to->met)
+            tell_failure(self->owner, to, self->id, &self->failure);
+    }
+}
+
+void scope_hear_failure(scope *self, const frame *head, const void *payload)
+{
+    fault why;
+
+    fault_import(&why, head->op, payload, head->length);
+    scope_fail(self, &why);
+}
+
+void scope_starve(scope *self)
+{
+    fault why;
+
+    fault_write(&why, PLAIT_ERROR_MEMORY, "rank %d (%s) is out of memory",
+                WHO(self->owner, self->owner->rank));
+    scope_fail(self, &why);
+}
+
+/* ---- Frames for scopes that are not, or no longer, open ---- */
+
+/* Credit may cross with the last chunk, and is harmless. But a call that this rank will never make
+ * would keep its sender waiting. */
+static void answer_from_grave(engine *self, peer *from, const frame *head, uint32_t sequence)
+{
+    bool numbered = head->type == FRAME_DATA || head->type == FRAME_CREDIT;
+    fault why;
+
+    if (numbered ? is_before(head->sequence, sequence)
+                 : head->type != FRAME_OFFER || (head->flags & FRAME_EAGER))
+        return;
+    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has finalized the group",
+                WHO(self, self->rank));
+    tell_failure(self, from, head->group, &why);
+}
+
+static const grave *find_grave(const engine *self, uint64_t id)
+{
+    for (size_t i = 0; i < MIN(self->burial_count, (size_t)GRAVE_COUNT); i++) {
+        if (self->graves[i].id == id)
+            return &self->graves[i];
+    }
+    return NULL;
+}
+
+scope *scope_admit(engine *self, peer *from, const frame *head)
+{
+    scope *home = find(self, head->group);
+
+    if (home && !home->ended)
+        return home;
+    if (home && !home->spread) {
+        answer_from_grave(self, from, head, home->posted);
+    } else if (home) {
+        if (head->type != FRAME_FAIL)
+            tell_failure(self, from, home->id, &home->failure);
+    } else {
+        const grave *closed = find_grave(self, head->group);
+
+        if (closed)
+            answer_from_grave(self, from, head, closed->sequence);
+        else if ((home = create(self, head->group)))
+            return home;
+        else
+            peer_starve(self, from);
+    }
+    return NULL;
+}

@@ -1,0 +1,243 @@
+/* What the engine's own files share. */
+#ifndef PLAIT_ENGINE_STATE_H
+#define PLAIT_ENGINE_STATE_H
+
+#include "engine/task.h"
+
+enum {
+    /* Frames that may be unacknowledged at once, and so the reach of the receiver's memory of
+     * which it has seen. */
+    SERIAL_WINDOW = 4096,
+    SCOPE_BUCKETS = 256,
+    /* Finished collectives whose signatures a late frame is still checked against. */
+    HISTORY_LENGTH = 32,
+    /* Closed scopes whose late frames are still recognised. */
+    GRAVE_COUNT = 1024,
+};
+
+typedef enum peer_state {
+    PEER_PRESENT,
+    PEER_LEFT, /* it said goodbye, or was never reached */
+    PEER_DEAD,
+} peer_state;
+
+typedef struct peer {
+    int rank;
+    peer_state state;
+    bool lossless, met;
+    list known, addressed; /* in the engine's lists */
+
+    list urgent, queued; /* shipments that are yet to be taken */
+    list credits_due;    /* channels */
+    list flight;         /* shipments that were taken, by serial */
+    uint32_t lost_count; /* of those, the ones to be taken again */
+    bool ack_due, ping_due;
+    uint32_t next_serial, acked;
+    size_t retained_bytes;
+
+    uint32_t spent, refunded; /* of our allowance with the peer */
+    uint32_t charged, held;   /* of its allowance with us: ever, and still */
+    uint32_t freed_told;
+
+    list arrivals;
+    uint32_t arrived; /* all serials below it have */
+    bool leaving;
+    uint32_t goodbye_serial;
+
+    bool heard, awaited;
+    int64_t silent_ns, unpinged_ns;
+
+    uint64_t seen[SERIAL_WINDOW / 64];
+    fault cause; /* of its being gone */
+} peer;
+
+/* What one operation has to do with one peer. */
+typedef struct channel {
+    operation *owner;
+    peer *to;
+    list due;               /* in the peer's credits_due */
+    list waiting;           /* shipments that lack credit */
+    uint32_t granted;       /* rounds that the peer has opened */
+    bool heard;             /* so the peer has made the call */
+    bool asking, has_asked; /* we, for credit */
+    bool was_asked;
+} channel;
+
+/* A parcel, with what the engine needs to follow it up. */
+typedef struct shipment {
+    parcel outside;
+    list link;
+    task *owner;  /* waits for it; NULL once the payload is a copy, or if there is none */
+    channel *via; /* for a chunk, while it has an owner */
+    uint32_t step;
+    void *copy;
+    int path;
+    bool with_driver, lost;
+} shipment;
+
+/* A frame that came before its call. */
+typedef struct held {
+    list link;
+    peer *from;
+    frame head;
+    char payload[];
+} held;
+
+typedef struct mail_count {
+    uint32_t sent, admitted;
+} mail_count;
+
+struct scope {
+    engine *owner;
+    uint64_t id;
+    list in_bucket;
+    const int *members; /* NULL while only other ranks have opened it */
+    int size, rank;
+
+    list operations;            /* by sequence; the active ones come first */
+    operation *first_inactive;  /* or NULL */
+    uint32_t posted, activated; /* the next sequence number of each */
+    list early;                 /* held frames of operations that are not active, by sequence */
+    frame history[HISTORY_LENGTH];
+
+    list messages;
+    list offers, offers_out_of_turn; /* held frames */
+    mail_count *mail;                /* for each member; NULL until the first message */
+
+    bool ended, spread; /* spread: the other ranks are to know of the failure */
+    fault failure;
+};
+
+typedef struct grave {
+    uint64_t id;
+    uint32_t sequence; /* of the first collective that did not finish there */
+} grave;
+
+struct engine {
+    int rank, size;
+    engine_driver driver;
+    engine_limits limits;
+    size_t eager_max;
+    bins memory;
+
+    peer **peers; /* NULL until first needed */
+    list known_peers, addressed_peers;
+    int gone_count;
+    bool recheck; /* some task may need a peer that is gone */
+
+    list watched; /* messages, and active operations */
+    list busy;    /* runs with local work */
+    size_t scratch_bytes;
+    int active_count;
+    int64_t watched_ns; /* when the tasks were last looked over */
+
+    list buckets[SCOPE_BUCKETS];
+    grave graves[GRAVE_COUNT];
+    size_t burial_count;
+};
+
+/* Arguments for the format "rank %d (%s)". */
+#define WHO(self, rank) (rank), (self)->driver.host_name((self)->driver.context, (rank))
+
+static inline void engine_copy(engine *self, void *to, const void *from, size_t bytes)
+{
+    if (bytes)
+        self->driver.copy(self->driver.context, to, from, bytes);
+}
+
+/* ---- task.c ---- */
+void task_enter(scope *home, task *self, list *queue);
+void task_watch(task *self);
+void task_end(task *self, plait_status status);
+/* Starts a fault's text: "allreduce #12: ". */
+void task_introduce(const task *self, plait_status status, fault *out);
+/* Visits the ranks from which it now needs something, perhaps more than once each. */
+typedef void (*rank_visitor)(void *context, int rank, channel *via);
+void task_each_awaited(task *self, rank_visitor visit, void *context);
+
+/* ---- peer.c ---- */
+peer *peer_create(engine *self, int rank);
+void peer_free(engine *self, peer *gone);
+void peer_lose(engine *self, peer *gone, peer_state state, const fault *why);
+void peer_reject(engine *self, peer *from, const char *flaw);
+void peer_starve(engine *self, peer *with);
+
+/* NULL when memory has run out. */
+static inline peer *peer_get(engine *self, int rank)
+{
+    return self->peers[rank] ? self->peers[rank] : peer_create(self, rank);
+}
+
+/* The peer has something to take. */
+static inline void peer_address(engine *self, peer *to)
+{
+    if (list_is_empty(&to->addressed) && to->state == PEER_PRESENT)
+        list_append(&self->addressed_peers, &to->addressed);
+}
+
+/* ---- outbound.c ---- */
+/* NULL if the peer is gone, as it then is when memory has run out. */
+shipment *shipment_create(engine *self, peer *to, const frame *head);
+void shipment_free(engine *self, shipment *done);
+void shipment_queue(engine *self, peer *to, shipment *ready);
+/* Queues a frame ahead of all data, with a copy of the payload. */
+void outbound_tell(engine *self, peer *to, const frame *head, const void *payload);
+/* Marks the frame eager, if it is small and the allowance has room. */
+bool outbound_spend(engine *self, peer *to, frame *head);
+void outbound_acknowledge(engine *self, peer *to, uint32_t ack);
+/* Lets go of the buffers of a task that has failed. */
+void outbound_withdraw(engine *self, peer *to, const task *failed);
+void outbound_clear(engine *self, peer *to);
+
+/* What an eager frame takes from the allowance: its payload, and the bookkeeping around it. */
+static inline uint32_t eager_cost(const frame *head)
+{
+    return head->flags & FRAME_EAGER ? head->length + 128 : 0;
+}
+
+/* ---- inbound.c ---- */
+/* Keeps the frame in the list, before the given link. */
+void held_keep(engine *self, peer *from, const frame *head, const void *payload, list *before);
+void held_free(engine *self, held *done);
+void held_clear(engine *self, list *frames);
+/* Has the rest of what is landing in a failed task's buffers discarded. */
+void inbound_withdraw(peer *from, const task *failed);
+
+/* ---- scope.c ---- */
+/* The scope that a frame is for; NULL if the frame is to be dropped. */
+scope *scope_admit(engine *self, peer *from, const frame *head);
+void scope_hear_failure(scope *self, const frame *head, const void *payload);
+void scope_starve(scope *self);
+void scope_free(scope *self);
+
+/* ---- operation.c, step.c ---- */
+/* The active operation that takes the frame now. If there is none, the frame is to be held before
+ * *hold_before, or dropped if that is NULL. */
+operation *operation_admit(scope *home, peer *from, const frame *head, list **hold_before);
+/* Where an admitted chunk belongs. */
+void *operation_target(operation *self, const peer *from, const frame *head);
+/* An admitted chunk has come: in the payload, or with NULL, at its target. */
+void operation_receive(operation *self, const peer *from, const frame *head, const void *payload);
+void operation_sent(operation *self, const shipment *done);
+/* Writes the credit into a frame that is about to leave. */
+void operation_stamp(channel *via, frame *head);
+void operation_ask(channel *via);
+/* Takes a step of the first busy run. */
+void operation_work(engine *self);
+void operation_release(operation *self);
+void operation_each_awaited(operation *self, rank_visitor visit, void *context);
+
+/* ---- message.c ---- */
+void message_hear_offer(scope *home, peer *from, const frame *head, const void *payload);
+void message_admit_offers(scope *home);
+void message_hear_accept(scope *home, peer *from, const frame *head);
+/* The receive that a piece belongs to; NULL if the piece is to be dropped. */
+message *message_admit_piece(scope *home, peer *from, const frame *head);
+/* So many more bytes have been sent or received. */
+void message_advance(message *self, size_t bytes);
+
+/* ---- watch.c ---- */
+/* Fails the scopes whose tasks need a peer that is gone. */
+void watch_gone_peers(engine *self);
+
+#endif

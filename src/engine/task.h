@@ -1,0 +1,86 @@
+/* The engine, as groups see it: scopes, and the collectives and messages that run in them.
+ *
+ * The caller owns each task, fills in the fields above its blank line, and keeps it and its scope
+ * until it is done. The engine's one-thread rule holds here too. Any failure after a task has been
+ * posted fails its whole scope, on all ranks, since their calls cannot pair up after it. */
+#ifndef PLAIT_ENGINE_TASK_H
+#define PLAIT_ENGINE_TASK_H
+
+#include "engine/engine.h"
+#include "engine/layout.h"
+
+/* What the engine knows of a group. */
+typedef struct scope scope;
+
+/* members[i] is the job's rank for the group's rank i. The array must outlive the scope. */
+plait_status scope_open(engine *owner, uint64_t id, const int *members, int size, int rank,
+                        scope **out, fault *why);
+/* Tells the other ranks too. A scope keeps its first failure. */
+void scope_fail(scope *self, const fault *why);
+/* Ends all tasks and refuses later ones, on this rank alone. */
+void scope_end(scope *self, const fault *why);
+/* NULL while all is well. */
+const fault *scope_failure(const scope *self);
+/* Whether nothing is in flight but receives that no message has met. */
+bool scope_is_settled(const scope *self);
+/* The number that its next collective will get. */
+uint32_t scope_sequence(const scope *self);
+/* It must have ended. */
+void scope_close(scope *self);
+
+struct task {
+    int64_t timeout_ns;
+    void (*ended)(task *self); /* must not call the engine */
+
+    bool done;
+    plait_status status; /* the scope's failure has the text */
+    bool is_message, extended;
+    scope *home;
+    list in_scope, watched;
+    int64_t started_ns;
+};
+
+/* A schedule, bound to the ranks of a scope. Tasks share it, and only read it. */
+typedef struct program program;
+
+/* Takes over the schedule, also when it fails. */
+plait_status program_create(schedule *plan, const int *members, program **out, fault *why);
+void program_free(program *self);
+
+enum {
+    WINDOW_MAX = 64
+};
+
+typedef struct operation {
+    task base;
+    frame signature; /* count, digest, root, kind, shape, dtype, op and algorithm; the rest zero */
+    const program *code;
+    layout buffers;
+    size_t slice;    /* elements of each block in a round */
+    uint32_t rounds; /* 1 or more */
+    uint32_t window; /* how many may be open at once */
+
+    struct run *state; /* NULL unless it is active */
+} operation;
+
+void operation_post(scope *home, operation *self);
+
+typedef struct message {
+    task base;
+    bool sending;
+    int rank; /* in the group; or PLAIT_ANY_RANK */
+    int tag;
+    char *buffer;
+    size_t count;
+    plait_dtype dtype;
+    size_t piece_bytes;
+    plait_envelope *envelope;
+
+    bool matched;
+    uint32_t sequence;
+    size_t queued_bytes, ended_bytes;
+} message;
+
+void message_post(scope *home, message *self);
+
+#endif
