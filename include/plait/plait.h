@@ -24,7 +24,7 @@ typedef enum plait_status {
     PLAIT_OK = 0,
     PLAIT_ERROR_ARGUMENT = 1, /* a wrong argument or setting; the group is unharmed */
     PLAIT_ERROR_MEMORY = 2,
-    PLAIT_ERROR_SYSTEM = 3,   /* the operating system or the caller's store refused */
+    PLAIT_ERROR_SYSTEM = 3, /* the operating system or the caller's store refused */
     PLAIT_ERROR_TIMEOUT = 4,
     PLAIT_ERROR_PEER = 5,     /* a rank died, left or cannot be reached */
     PLAIT_ERROR_MISMATCH = 6, /* ranks disagree on a call, a setting or who they are */
@@ -123,11 +123,11 @@ PLAIT_API plait_status plait_set_timeout(plait_comm *comm, int64_t timeout_ms);
 
 /* All ranks call it. Those of one color form a group, ordered by key and then by rank. With
  * PLAIT_NO_COLOR a rank joins none and gets NULL. */
-PLAIT_API plait_status plait_split(plait_comm *comm, int color, int key, plait_comm **group);
+PLAIT_API plait_status plait_split(plait_comm *comm, int color, int key, plait_comm **subgroup);
 
 /* Only the listed ranks call it, with the same list; ranks[i] becomes rank i. It sends nothing. */
 PLAIT_API plait_status plait_subgroup(plait_comm *comm, const int *ranks, int count,
-                                      plait_comm **group);
+                                      plait_comm **subgroup);
 
 /* ---- Collectives ----
  *

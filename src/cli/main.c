@@ -16,9 +16,7 @@ typedef struct command {
 
 static const command commands[] = {
     {"run", run_main, "start the ranks of a job on this machine"},
-#ifndef PLAIT_WITHOUT_API
     {"bench", bench_main, "time a collective and check its results"},
-#endif
 };
 
 static void print_help(FILE *out)

@@ -1,0 +1,230 @@
+/* Making, failing and freeing groups. */
+#include <stdlib.h>
+
+#include "api/session.h"
+
+/* With the lock held. The opener has filled in the group, if its status is PLAIT_OK. */
+static plait_status adopt(session *owner, plait_comm *made, plait_status status, plait_comm **out)
+{
+    if (status != PLAIT_OK) {
+        free(made);
+        return status;
+    }
+    made->owner = owner;
+    made->holders = 1;
+    list_append(&owner->comms, &made->link);
+    *out = made;
+    return PLAIT_OK;
+}
+
+void comm_release_and_unlock(plait_comm *self)
+{
+    session *owner = self->owner;
+
+    if (--self->holders == 0) {
+        list_remove(&self->link);
+        group_close(&self->inner);
+        free(self);
+    }
+
+    bool last = list_is_empty(&owner->comms);
+    progress_unlock(owner->driver);
+    if (last)
+        session_free(owner);
+}
+
+/* ---- Starting ---- */
+
+static plait_status open_job(session *owner, plait_comm **out)
+{
+    plait_comm *made = calloc(1, sizeof *made);
+    fault ignored;
+
+    progress_lock(owner->driver);
+
+    plait_status status =
+        made ? group_open_job(&owner->shared, owner->options.timeout_ns, &made->inner, &last_error)
+             : fault_no_memory(&last_error);
+    if ((status = adopt(owner, made, status, out)) == PLAIT_OK)
+        (*out)->is_job = true;
+    else
+        session_leave(owner, 0, &ignored);
+    progress_unlock(owner->driver);
+    if (status != PLAIT_OK)
+        session_free(owner);
+    return status;
+}
+
+plait_status plait_init(const plait_config *config, plait_comm **comm)
+{
+    session *started = NULL;
+    plait_comm *world = NULL;
+
+    if (!comm)
+        return refuse("init: comm is NULL");
+
+    plait_status status = session_start(config, &started, &last_error);
+    if (status != PLAIT_OK || (status = open_job(started, &world)) != PLAIT_OK)
+        return status;
+    /* It shows a blocked port now, and links all ranks so that news of a failure reaches each. */
+    if ((status = plait_barrier(world, NULL)) != PLAIT_OK) {
+        fault cause = last_error;
+
+        plait_finalize(world);
+        return fault_set(&last_error, status, "init: %s", cause.text);
+    }
+    *comm = world;
+    return PLAIT_OK;
+}
+
+plait_status plait_subgroup(plait_comm *comm, const int *ranks, int count, plait_comm **subgroup)
+{
+    if (!comm || !subgroup)
+        return refuse("subgroup: %s is NULL", comm ? "subgroup" : "comm");
+
+    plait_comm *made = calloc(1, sizeof *made);
+    plait_status status = made ? PLAIT_OK : fault_no_memory(&last_error);
+    comm_lock(comm);
+    if (status == PLAIT_OK && comm->owner->leaving)
+        status =
+            fault_set(&last_error, PLAIT_ERROR_ABORTED, "subgroup: this rank has left the job");
+    if (status == PLAIT_OK)
+        status = group_open_listed(&comm->inner, ranks, count, &made->inner, &last_error);
+    status = adopt(comm->owner, made, status, subgroup);
+    comm_unlock(comm);
+    return status;
+}
+
+static plait_status open_split(plait_comm *comm, const int32_t *pairs, plait_comm **out)
+{
+    plait_comm *made = calloc(1, sizeof *made);
+    plait_status status = made ? PLAIT_OK : fault_no_memory(&last_error);
+
+    comm_lock(comm);
+    if (status == PLAIT_OK && comm->owner->leaving)
+        status = fault_set(&last_error, PLAIT_ERROR_ABORTED, "split: this rank has left the job");
+    if (status == PLAIT_OK)
+        status = group_open_split(&comm->inner, pairs, &made->inner, &last_error);
+    status = adopt(comm->owner, made, status, out);
+    comm_unlock(comm);
+    return status;
+}
+
+plait_status plait_split(plait_comm *comm, int color, int key, plait_comm **subgroup)
+{
+    if (!comm || !subgroup)
+        return refuse("split: %s is NULL", comm ? "subgroup" : "comm");
+    if (color < 0 && color != PLAIT_NO_COLOR)
+        return refuse("split: the color is %d, but colors are 0 or more, or PLAIT_NO_COLOR", color);
+
+    int32_t own[2] = {color, key}, *pairs = malloc((size_t)comm->inner.size * sizeof own);
+    plait_status status = pairs ? plait_allgather(comm, own, pairs, 2, PLAIT_INT32, NULL)
+                                : fault_no_memory(&last_error);
+    if (status == PLAIT_OK && color == PLAIT_NO_COLOR)
+        *subgroup = NULL;
+    else if (status == PLAIT_OK)
+        status = open_split(comm, pairs, subgroup);
+    free(pairs);
+    return status;
+}
+
+/* ---- Ending ---- */
+
+static bool is_quiet(const plait_comm *self)
+{
+    return scope_is_settled(self->inner.home);
+}
+
+/* Finalizing the job's group ends all groups. */
+static bool is_ended_by(const plait_comm *self, const plait_comm *finalized)
+{
+    return self == finalized || finalized->is_job;
+}
+
+static bool calls_have_finished(const void *finalized)
+{
+    list_each (each, &((const plait_comm *)finalized)->owner->comms, plait_comm, link) {
+        if (is_ended_by(each, finalized) && !is_quiet(each))
+            return false;
+    }
+    return true;
+}
+
+static bool callbacks_have_returned(const void *finalized)
+{
+    list_each (each, &((const plait_comm *)finalized)->owner->comms, plait_comm, link) {
+        if (is_ended_by(each, finalized) && each->callback_count)
+            return false;
+    }
+    return true;
+}
+
+plait_status plait_finalize(plait_comm *comm)
+{
+    if (!comm)
+        return PLAIT_OK;
+
+    session *owner = comm->owner;
+    plait_status status = PLAIT_OK;
+    fault why;
+    if (progress_is_own_thread(owner->driver))
+        return refuse("finalize: a callback must not finalize");
+    comm_lock(comm);
+    progress_until(owner->driver, calls_have_finished, comm, FOREVER_NS);
+
+    bool had_failed = scope_failure(comm->inner.home);
+    fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) has finalized", owner->shared.rank,
+                job_host_name(owner->members, owner->shared.rank));
+    owner->leaving |= comm->is_job;
+    list_each (each, &owner->comms, plait_comm, link) {
+        if (is_ended_by(each, comm))
+            group_end(&each->inner, &why);
+    }
+    progress_until(owner->driver, callbacks_have_returned, comm, FOREVER_NS);
+    /* After a failure, the calls have told the program what is wrong already. */
+    if (comm->is_job && session_leave(owner, comm->inner.timeout_ns, &why) && !had_failed) {
+        last_error = why;
+        status = why.status;
+    }
+    comm_release_and_unlock(comm);
+    return status;
+}
+
+plait_status plait_abort(plait_comm *comm)
+{
+    if (!comm)
+        return refuse("abort: comm is NULL");
+
+    session *owner = comm->owner;
+    fault why;
+    fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) has aborted the group", owner->shared.rank,
+                job_host_name(owner->members, owner->shared.rank));
+    comm_lock(comm);
+    scope_fail(comm->inner.home, &why);
+    progress_hand_over(owner->driver);
+    comm_unlock(comm);
+    return PLAIT_OK;
+}
+
+/* ---- Properties ---- */
+
+int plait_rank(const plait_comm *comm)
+{
+    return comm ? comm->inner.rank : -1;
+}
+
+int plait_size(const plait_comm *comm)
+{
+    return comm ? comm->inner.size : 0;
+}
+
+plait_status plait_set_timeout(plait_comm *comm, int64_t timeout_ms)
+{
+    if (!comm)
+        return refuse("set_timeout: comm is NULL");
+    comm_lock(comm);
+
+    plait_status status = timeout_from_ms(timeout_ms, &comm->inner.timeout_ns, &last_error);
+    comm_unlock(comm);
+    return status;
+}

@@ -1,0 +1,148 @@
+/* Starting a call, and the ways of seeing it end. */
+#include "api/session.h"
+
+static bool is_done(const void *self)
+{
+    return ((const plait_request *)self)->inner.base.done;
+}
+
+/* Takes the outcome of a request that is done. */
+static plait_status read_outcome(const plait_request *self)
+{
+    plait_status status = request_status(&self->inner, &last_error);
+
+    if (status != PLAIT_OK)
+        log_write(&self->comm->owner->log, LOG_ERROR, "%s", last_error.text);
+    return status;
+}
+
+static void free_and_unlock(plait_request *self)
+{
+    plait_comm *comm = self->comm;
+
+    bins_give(&comm->owner->shared.memory, self, sizeof *self);
+    comm_release_and_unlock(comm);
+}
+
+static void on_end(struct request *ended)
+{
+    plait_request *self = OWNER_OF(ended, plait_request, inner);
+    progress *driver = self->comm->owner->driver;
+
+    if (self->callback)
+        progress_send_errand(driver, &self->calling);
+    progress_announce(driver);
+}
+
+static plait_status start(plait_comm *comm, const call *given, const post *letter,
+                          plait_request *out)
+{
+    plait_status status = given ? request_collective(&comm->inner, given, &out->inner, &last_error)
+                                : request_message(&comm->inner, letter, &out->inner, &last_error);
+
+    out->comm = comm;
+    out->callback = NULL;
+    out->inner.ended = on_end;
+    comm->holders += status == PLAIT_OK;
+    return status;
+}
+
+plait_status comm_call(plait_comm *self, const call *given, const post *letter, plait_request **out)
+{
+    if (!self)
+        return refuse("%s: comm is NULL", given             ? collective_name(given->kind)
+                                          : letter->sending ? "send"
+                                                            : "recv");
+
+    session *owner = self->owner;
+    plait_request blocking;
+    comm_lock(self);
+
+    plait_request *made = out ? bins_take(&owner->shared.memory, sizeof *made) : &blocking;
+    plait_status status = made ? start(self, given, letter, made) : fault_no_memory(&last_error);
+    if (status != PLAIT_OK) {
+        bins_give(&owner->shared.memory, out ? made : NULL, sizeof *made);
+        comm_unlock(self);
+    } else if (out) {
+        *out = made;
+        progress_hand_over(owner->driver);
+        comm_unlock(self);
+    } else {
+        /* Even a receive that is done at once may owe its sender an answer. */
+        if (is_done(made))
+            progress_hand_over(owner->driver);
+        progress_until(owner->driver, is_done, made, FOREVER_NS);
+        status = read_outcome(made);
+        comm_release_and_unlock(self);
+    }
+    return status;
+}
+
+static plait_status await(plait_request **request, int64_t wait_ns, int *done)
+{
+    plait_request *self = *request;
+
+    *done = 1;
+    if (!self)
+        return PLAIT_OK;
+    comm_lock(self->comm);
+    if (!progress_until(self->comm->owner->driver, is_done, self, wait_ns)) {
+        *done = 0;
+        comm_unlock(self->comm);
+        return PLAIT_OK;
+    }
+
+    plait_status status = read_outcome(self);
+    *request = NULL;
+    free_and_unlock(self);
+    return status;
+}
+
+plait_status plait_wait(plait_request **request)
+{
+    int done = 0;
+
+    return request ? await(request, FOREVER_NS, &done) : refuse("wait: request is NULL");
+}
+
+plait_status plait_test(plait_request **request, int wait_ms, int *done)
+{
+    if (!request || !done)
+        return refuse("test: %s is NULL", request ? "done" : "request");
+    if (wait_ms < 0)
+        return refuse("test: wait_ms is %d, but must be 0 or more", wait_ms);
+    return await(request, wait_ms * MILLISECOND_NS, done);
+}
+
+static void call_back(errand *calling)
+{
+    plait_request *self = OWNER_OF(calling, plait_request, calling);
+
+    /* A failure's text never changes, so it can be read without the lock. */
+    self->callback(read_outcome(self), self->argument);
+    comm_lock(self->comm);
+    self->comm->callback_count--;
+    progress_announce(self->comm->owner->driver);
+    free_and_unlock(self);
+}
+
+plait_status plait_notify(plait_request **request, plait_callback callback, void *argument)
+{
+    if (!request || !*request || !callback)
+        return refuse("notify: %s is NULL", callback ? "request" : "callback");
+
+    plait_request *self = *request;
+    plait_comm *comm = self->comm;
+    *request = NULL;
+    comm_lock(comm);
+    self->callback = callback;
+    self->argument = argument;
+    self->calling.run = call_back;
+    comm->callback_count++;
+
+    bool sent = !is_done(self) || progress_send_errand(comm->owner->driver, &self->calling);
+    comm_unlock(comm);
+    if (!sent)
+        call_back(&self->calling);
+    return PLAIT_OK;
+}

@@ -1,0 +1,149 @@
+/* Putting a session together, and taking it apart. */
+#include "api/session.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A program built against an older header passes a shorter struct. */
+static plait_status read_config(const plait_config *given, plait_config *out, fault *why)
+{
+    *out = (plait_config)PLAIT_CONFIG_INIT;
+    if (!given)
+        return PLAIT_OK;
+    if (given->struct_size < offsetof(plait_config, store_get) + sizeof given->store_get)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "start the config from PLAIT_CONFIG_INIT");
+    memcpy(out, given, MIN(given->struct_size, sizeof *out));
+    return PLAIT_OK;
+}
+
+plait_status timeout_from_ms(int64_t timeout_ms, int64_t *timeout_ns, fault *why)
+{
+    if (timeout_ms <= 0 && timeout_ms != PLAIT_NO_TIMEOUT)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "a time limit is 1 ms or more, or PLAIT_NO_TIMEOUT");
+    *timeout_ns = timeout_ms < 0 || timeout_ms > FOREVER_NS / MILLISECOND_NS
+                      ? FOREVER_NS
+                      : timeout_ms * MILLISECOND_NS;
+    return PLAIT_OK;
+}
+
+static plait_status read_options(const plait_config *config, session *self, fault *why)
+{
+    settings *options = &self->options;
+    plait_status status = settings_read(environ, options, why);
+
+    if (status != PLAIT_OK)
+        return status;
+    if (config->key) {
+        size_t length = strlen(config->key);
+
+        if (length >= sizeof options->key)
+            return fault_set(why, PLAIT_ERROR_ARGUMENT, "the key is longer than %zu bytes",
+                             sizeof options->key - 1);
+        memcpy(options->key, config->key, length + 1);
+    }
+    if (config->timeout_ms &&
+        (status = timeout_from_ms(config->timeout_ms, &options->timeout_ns, why)) != PLAIT_OK)
+        return status;
+    if ((status = algorithm_parse(options->algorithm, &self->shared.wanted, why)) != PLAIT_OK)
+        fault_write(why, status, "PLAIT_ALGORITHM: %s", why->text);
+    return status;
+}
+
+static plait_status describe_job(session *self, fault *why)
+{
+    context *shared = &self->shared;
+    size_t size = (size_t)job_size(self->members);
+    int *hosts = malloc(size * sizeof *hosts);
+    bool *crowded = malloc(size * sizeof *crowded);
+
+    shared->hosts = hosts;
+    shared->crowded = crowded;
+    if (!hosts || !crowded)
+        return fault_no_memory(why);
+    shared->rank = job_rank(self->members);
+    shared->size = (int)size;
+    for (int rank = 0; rank < shared->size; rank++) {
+        hosts[rank] = job_host(self->members, rank);
+        crowded[rank] = job_is_crowded(self->members, rank);
+    }
+    shared->reproducible = self->options.reproducible;
+    shared->grain = tuning_default();
+    self->log = (logger){self->options.log, shared->rank};
+    return PLAIT_OK;
+}
+
+static plait_status start_engine(session *self, fault *why)
+{
+    context *shared = &self->shared;
+    engine_limits limits = tuning_limits(shared->size, self->options.peer_timeout_ns);
+    plait_status status = network_create(self->members, &self->options, limits, &self->net, why);
+
+    if (status != PLAIT_OK)
+        return status;
+    shared->core = network_engine(self->net);
+    log_write(&self->log, LOG_INFO, "plait %s: %d ranks, %s kernels%s", plait_version(),
+              shared->size, reduce_kernel_name(),
+              shared->crowded[shared->rank] ? ", more ranks than cores" : "");
+    return progress_start(self->net, shared->crowded[shared->rank], &self->driver, why);
+}
+
+plait_status session_start(const plait_config *config, session **out, fault *why)
+{
+    session *self = calloc(1, sizeof *self);
+    plait_config whole;
+    plait_status status = self ? read_config(config, &whole, why) : fault_no_memory(why);
+
+    if (status == PLAIT_OK) {
+        list_init(&self->comms);
+        status = read_options(&whole, self, why);
+    }
+    if (status == PLAIT_OK)
+        status = job_join(&whole, &self->options, &self->members, why);
+    if (status == PLAIT_OK)
+        status = describe_job(self, why);
+    if (status == PLAIT_OK)
+        status = start_engine(self, why);
+    if (status == PLAIT_OK)
+        *out = self;
+    else if (self)
+        session_free(self);
+    return status;
+}
+
+static bool is_settled(const void *core)
+{
+    return engine_unsettled_rank(core) < 0;
+}
+
+plait_status session_leave(session *self, int64_t timeout_ns, fault *why)
+{
+    engine *core = self->shared.core;
+    int64_t wait_ns = MIN(timeout_ns, self->options.peer_timeout_ns);
+    plait_status status = PLAIT_OK;
+
+    engine_leave(core);
+    if (!progress_until(self->driver, is_settled, core, wait_ns)) {
+        int late = engine_unsettled_rank(core);
+
+        status = fault_set(why, PLAIT_ERROR_TIMEOUT,
+                           "finalize: rank %d (%s) has not taken this rank's last frames within %s",
+                           late, job_host_name(self->members, late), duration_text(wait_ns));
+    }
+    progress_stop(self->driver);
+    network_close(self->net);
+    return status;
+}
+
+void session_free(session *self)
+{
+    progress_free(self->driver);
+    network_free(self->net);
+    bins_clear(&self->shared.memory);
+    free((void *)self->shared.crowded);
+    free((void *)self->shared.hosts);
+    if (self->members)
+        job_free(self->members);
+    explicit_bzero(self->options.key, sizeof self->options.key);
+    free(self);
+}

@@ -1,0 +1,46 @@
+/* One group's plans: chosen by cost, built on first use, and kept for the next call. */
+#ifndef PLAIT_GROUP_PLANS_H
+#define PLAIT_GROUP_PLANS_H
+
+#include "engine/task.h"
+#include "group/tuning.h"
+#include "plan/plan.h"
+
+/* A ring with a root has a plan for each root, so this bounds memory in a large group. */
+enum {
+    PLANS_KEPT = 32
+};
+
+typedef struct plan {
+    plan_key key;
+    program *code;
+    size_t slice_bytes;
+    uint32_t digest;
+    int holders; /* the cache, and calls in flight */
+} plan;
+
+/* The last choice for a kind of collective. Training repeats its calls. */
+typedef struct choice {
+    demand need;
+    plan *chosen;
+} choice;
+
+typedef struct plans {
+    placement *where;
+    pace speed;
+    size_t scratch_bytes;
+    plan *kept[PLANS_KEPT]; /* the latest used first */
+    int kept_count;
+    choice latest[COLLECTIVE_COUNT];
+} plans;
+
+plait_status plans_open(const int *hosts, int size, bool crowded, const tuning *grain, plans *out,
+                        fault *why);
+void plans_close(plans *self);
+
+/* The key's method is left to the cost model. Pass the plan to plan_release when the call ends. */
+plait_status plans_get(plans *self, const int *members, int rank, const demand *need, plan_key key,
+                       plan **out, fault *why);
+void plan_release(plan *self);
+
+#endif

@@ -1,0 +1,332 @@
+#include "io/network.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/bins.h"
+#include "io/clock.h"
+#include "io/connector.h"
+#include "io/path.h"
+
+enum {
+    EVENTS_AT_ONCE = 32
+};
+
+struct network {
+    job *members;
+    logger log;
+    engine *core;
+    int epoll_fd;
+    int host_peers;
+
+    connector *dialer; /* NULL in a job of one */
+    int64_t dialer_deadline_ns;
+    bool dialer_due;
+
+    path **paths; /* by rank */
+    list polled, streams;
+    bool has_closed; /* some are to be freed */
+    char *staging;
+};
+
+/* ---- What the engine asks of its driver ---- */
+
+static void copy(void *context, void *to, const void *from, size_t bytes)
+{
+    (void)context;
+    memcpy(to, from, bytes);
+}
+
+static void reduce(void *context, const reduction *wanted)
+{
+    (void)context;
+    reduce_run(wanted);
+}
+
+static const char *host_name(void *context, int rank)
+{
+    return job_host_name(((network *)context)->members, rank);
+}
+
+static bool shares_host(void *context, int rank)
+{
+    const job *members = ((network *)context)->members;
+
+    return job_host(members, rank) == job_host(members, job_rank(members));
+}
+
+/* The path may be in the middle of a call, so it is freed later. */
+static void forget(void *context, int rank)
+{
+    network *self = context;
+    path *gone = self->paths[rank];
+
+    if (gone)
+        gone->closed = true;
+    self->paths[rank] = NULL;
+    self->has_closed = true;
+}
+
+/* ---- Paths coming and going ---- */
+
+static void free_path(network *self, path *gone)
+{
+    list_remove(&gone->link);
+    /* Closing alone would not do it, if a forked child holds the descriptor too. */
+    epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, gone->fd, NULL);
+    close(gone->fd);
+    gone->kind->free(gone);
+}
+
+static void free_paths(network *self, bool closed_only)
+{
+    list *lists[] = {&self->polled, &self->streams};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        list_each (each, lists[i], path, link) {
+            if (each->closed || !closed_only)
+                free_path(self, each);
+        }
+    }
+    self->has_closed = false;
+}
+
+static void lose(void *context, int rank, const fault *why)
+{
+    network *self = context;
+
+    log_write(&self->log, LOG_INFO, "%s", why->text);
+    engine_lose_peer(self->core, rank, why);
+}
+
+static void check(network *self, const path *used)
+{
+    int rank = job_rank(self->members);
+    fault why;
+
+    if (!used->broken || used->closed)
+        return;
+    if (used->error == 0 || used->error == ECONNRESET)
+        fault_write(&why, PLAIT_ERROR_PEER,
+                    "rank %d (%s) has died, or exited without finalizing; see its own output",
+                    used->rank, host_name(self, used->rank));
+    else
+        fault_write(&why, PLAIT_ERROR_PEER,
+                    "the connection from rank %d (%s) to rank %d (%s) has failed (%s)", rank,
+                    host_name(self, rank), used->rank, host_name(self, used->rank),
+                    errno_text(used->error));
+    lose(self, used->rank, &why);
+}
+
+static void on_connected(void *context, int rank, int fd, bool dialed)
+{
+    network *self = context;
+    const path common = {.core = self->core, .rank = rank, .fd = fd, .epoll_fd = self->epoll_fd};
+    bool near = shares_host(self, rank);
+    path *added = NULL;
+    fault why;
+    plait_status status = near ? shm_open_path(&common, dialed, self->host_peers, &added, &why)
+                               : tcp_open(&common, self->staging, &added, &why);
+
+    if (status != PLAIT_OK) {
+        close(fd);
+        fault_write(&why, status, "rank %d (%s) cannot talk to rank %d: %s",
+                    job_rank(self->members), host_name(self, job_rank(self->members)), rank,
+                    why.text);
+        lose(self, rank, &why);
+        return;
+    }
+    log_write(&self->log, LOG_DEBUG, "connected to rank %d (%s) by %s", rank, host_name(self, rank),
+              near ? "shared memory" : "TCP");
+    self->paths[rank] = added;
+    list_append(near ? &self->polled : &self->streams, &added->link);
+    engine_meet(self->core, rank);
+    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {added}}) != 0)
+        path_break(added, errno);
+    check(self, added);
+}
+
+/* ---- Steps ---- */
+
+static void advance_dialer(network *self, int64_t now_ns)
+{
+    self->dialer_due = false;
+    self->dialer_deadline_ns = connector_advance(self->dialer, now_ns);
+}
+
+static bool flush(network *self)
+{
+    bool any = false;
+
+    for (;;) {
+        int rank = engine_next_addressee(self->core);
+        path *to = rank < 0 ? NULL : self->paths[rank];
+
+        if (to) {
+            to->kind->flush(to);
+            check(self, to);
+        } else if (rank >= 0) {
+            connector_dial(self->dialer, rank);
+            self->dialer_due = true;
+        } else if (self->dialer_due) {
+            advance_dialer(self, clock_now_ns());
+        } else {
+            break;
+        }
+        any = true;
+    }
+    if (self->has_closed)
+        free_paths(self, true);
+    return any;
+}
+
+static bool serve_descriptors(network *self)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = epoll_wait(self->epoll_fd, events, EVENTS_AT_ONCE, 0);
+    bool moved = false;
+
+    for (int i = 0; i < count; i++) {
+        path *ready = events[i].data.ptr;
+
+        if (!ready) {
+            self->dialer_due = true;
+        } else if (!ready->closed) {
+            moved |= ready->kind->serve(ready, events[i].events) || ready->broken;
+            check(self, ready);
+        }
+    }
+    return moved;
+}
+
+static bool poll_paths(network *self)
+{
+    bool moved = false;
+
+    list_each (each, &self->polled, path, link) {
+        moved |= !each->closed && (each->kind->poll(each) || each->broken);
+        check(self, each);
+    }
+    return (!list_is_empty(&self->streams) && serve_descriptors(self)) || moved;
+}
+
+bool network_step(network *self)
+{
+    bool moved = engine_work(self->core) || flush(self) || poll_paths(self);
+
+    return flush(self) || moved;
+}
+
+bool network_look(network *self, int64_t now_ns, int64_t *deadline_ns)
+{
+    bool moved = serve_descriptors(self);
+    int64_t engine_deadline_ns = engine_tick(self->core, now_ns);
+
+    self->dialer_due |= now_ns >= self->dialer_deadline_ns;
+    moved |= flush(self);
+    *deadline_ns = MIN(engine_deadline_ns, self->dialer_deadline_ns);
+    return moved;
+}
+
+bool network_doze(network *self)
+{
+    list_each (each, &self->polled, path, link) {
+        if (!each->kind->doze(each))
+            return false;
+    }
+    return true;
+}
+
+void network_rouse(network *self)
+{
+    list_each (each, &self->polled, path, link)
+        each->kind->rouse(each);
+}
+
+/* ---- Life ---- */
+
+static plait_status open_descriptors(network *self, const settings *options, fault *why)
+{
+    connector_events events = {self, on_connected, lose};
+
+    if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_create1: %s", errno_text(errno));
+    if (job_size(self->members) == 1)
+        return PLAIT_OK;
+
+    plait_status status = connector_create(self->members, options, events, &self->dialer, why);
+    if (status == PLAIT_OK && epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, connector_fd(self->dialer),
+                                        &(struct epoll_event){EPOLLIN, {NULL}}) != 0)
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_ctl: %s", errno_text(errno));
+    return status;
+}
+
+plait_status network_create(job *members, const settings *options, engine_limits limits,
+                            network **out, fault *why)
+{
+    network *self = calloc(1, sizeof *self);
+    int rank = job_rank(members), size = job_size(members);
+
+    if (!self)
+        return fault_no_memory(why);
+    self->members = members;
+    self->log = (logger){options->log, rank};
+    self->epoll_fd = -1;
+    self->dialer_deadline_ns = FOREVER_NS;
+    list_init(&self->polled);
+    list_init(&self->streams);
+    for (int other = 0; other < size; other++)
+        self->host_peers += other != rank && shares_host(self, other);
+    self->paths = calloc((size_t)size, sizeof(path *));
+    self->staging = aligned_alloc(CACHE_LINE, STAGING_BYTES);
+
+    engine_driver driver = {self, copy, reduce, host_name, shares_host, forget};
+    plait_status status = self->paths && self->staging
+                              ? engine_create(rank, size, driver, limits, &self->core, why)
+                              : fault_no_memory(why);
+    if (status != PLAIT_OK || (status = open_descriptors(self, options, why)) != PLAIT_OK) {
+        network_free(self);
+        return status;
+    }
+    *out = self;
+    return PLAIT_OK;
+}
+
+void network_close(network *self)
+{
+    fault why;
+
+    if (self->dialer)
+        connector_free(self->dialer);
+    self->dialer = NULL;
+    fault_write(&why, PLAIT_ERROR_ABORTED, "this rank has left the job");
+    for (int rank = 0; self->core && rank < job_size(self->members); rank++)
+        engine_lose_peer(self->core, rank, &why);
+    free_paths(self, false);
+    if (self->epoll_fd >= 0)
+        close(self->epoll_fd);
+    self->epoll_fd = -1;
+}
+
+void network_free(network *self)
+{
+    if (!self)
+        return;
+    network_close(self);
+    engine_free(self->core);
+    free(self->staging);
+    free(self->paths);
+    free(self);
+}
+
+engine *network_engine(const network *self)
+{
+    return self->core;
+}
+
+int network_fd(const network *self)
+{
+    return self->epoll_fd;
+}

@@ -1,0 +1,34 @@
+/* Drives an engine with real sockets and shared memory. It never blocks, and one thread at a time
+ * may call it or its engine. */
+#ifndef PLAIT_IO_NETWORK_H
+#define PLAIT_IO_NETWORK_H
+
+#include "engine/engine.h"
+#include "io/job.h"
+
+typedef struct network network;
+
+/* The job and the options must outlive it. */
+plait_status network_create(job *members, const settings *options, engine_limits limits,
+                            network **out, fault *why);
+/* Closes every connection. After it, only the engine's scopes may still be closed. */
+void network_close(network *self);
+void network_free(network *self);
+
+engine *network_engine(const network *self);
+
+/* Takes a step of local work, or else looks for frames; sends what comes of it. Returns whether
+ * anything moved. Within a host it makes no system call. */
+bool network_step(network *self);
+
+/* What a step leaves out: new connections, deaths on this host, and time. Returns whether anything
+ * moved, and sets when it next wants to look. */
+bool network_look(network *self, int64_t now_ns, int64_t *deadline_ns);
+
+/* To sleep: after a step and a look that moved nothing, doze; if that is true, wait for the
+ * descriptor to be readable; rouse. */
+bool network_doze(network *self);
+int network_fd(const network *self);
+void network_rouse(network *self);
+
+#endif

@@ -1,0 +1,53 @@
+/* A path: one connection to a peer, which moves the engine's frames. Each transport is a kind of
+ * path. They belong to the network, and follow its one-thread rule. */
+#ifndef PLAIT_IO_PATH_H
+#define PLAIT_IO_PATH_H
+
+#include "engine/engine.h"
+
+typedef struct path path;
+
+/* Those that return a bool say whether anything moved. */
+typedef struct path_kind {
+    /* Takes frames from the engine and sends them, as far as it can without blocking. */
+    void (*flush)(path *self);
+    /* The descriptor has these epoll events. */
+    bool (*serve)(path *self, uint32_t events);
+    void (*free)(path *self);
+
+    /* For paths whose traffic does not show on the descriptor; otherwise NULL. */
+    bool (*poll)(path *self);
+    /* Has the peer make the descriptor readable for its next move. False if it has moved. */
+    bool (*doze)(path *self);
+    void (*rouse)(path *self);
+} path_kind;
+
+struct path {
+    const path_kind *kind;
+    engine *core;
+    int rank;
+    int fd, epoll_fd;
+
+    /* Set when the engine forgets the peer, which any call of the engine may do. */
+    bool closed;
+    /* Set by the path when it cannot go on. The network then tells the engine. */
+    bool broken;
+    int error; /* an errno, or 0 if the peer hung up */
+    list link;
+};
+
+static inline void path_break(path *self, int error)
+{
+    self->broken = true;
+    self->error = error;
+}
+
+/* Where TCP paths read frames that do not land in place. All may share one. */
+#define STAGING_BYTES (FRAME_EAGER_MAX + 4 * KIB)
+
+/* Both take over the descriptor in common when they succeed. */
+plait_status tcp_open(const path *common, char *staging, path **out, fault *why);
+/* The end that dialed makes the memory, sized for so many peers on its host. */
+plait_status shm_open_path(const path *common, bool dialed, int host_peers, path **out, fault *why);
+
+#endif

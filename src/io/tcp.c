@@ -1,0 +1,222 @@
+/* Frames over a TCP connection. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include "base/bins.h"
+#include "io/path.h"
+
+enum {
+    BATCH_FRAMES = 32
+};
+/* A batch takes no more once it is this long, so that credit never queues behind much data. */
+#define BATCH_BYTES (128 * KIB)
+
+typedef struct tcp_path {
+    path base;
+
+    parcel *batch[BATCH_FRAMES];
+    int batch_count;
+    size_t written_bytes; /* of the batch's first frame */
+    bool blocked, write_failed;
+
+    char *staging;
+    arrival coming;
+    size_t head_bytes, payload_bytes; /* read so far of the frame that is coming */
+} tcp_path;
+
+/* ---- Writing ---- */
+
+static void fill_batch(tcp_path *self)
+{
+    size_t bytes = 0;
+
+    for (int i = 0; i < self->batch_count; i++)
+        bytes += self->batch[i]->head.length;
+    while (self->batch_count < BATCH_FRAMES && bytes < BATCH_BYTES) {
+        parcel *next = engine_take(self->base.core, self->base.rank, 0);
+
+        if (!next)
+            return;
+        self->batch[self->batch_count++] = next;
+        bytes += next->head.length;
+    }
+}
+
+static void add_part(struct msghdr *parts, const void *start, size_t bytes, size_t *skip)
+{
+    size_t skipped = MIN(*skip, bytes);
+
+    *skip -= skipped;
+    if (bytes > skipped)
+        parts->msg_iov[parts->msg_iovlen++] =
+            (struct iovec){(char *)start + skipped, bytes - skipped};
+}
+
+static ssize_t write_batch(const tcp_path *self)
+{
+    struct iovec vectors[2 * BATCH_FRAMES];
+    struct msghdr parts = {.msg_iov = vectors};
+    size_t skip = self->written_bytes;
+
+    for (int i = 0; i < self->batch_count; i++) {
+        add_part(&parts, &self->batch[i]->head, FRAME_BYTES, &skip);
+        add_part(&parts, self->batch[i]->payload, self->batch[i]->head.length, &skip);
+    }
+    return sendmsg(self->base.fd, &parts, MSG_NOSIGNAL);
+}
+
+static void retire_written(tcp_path *self)
+{
+    int done = 0;
+
+    while (done < self->batch_count && !self->base.closed &&
+           self->written_bytes >= FRAME_BYTES + self->batch[done]->head.length) {
+        self->written_bytes -= FRAME_BYTES + self->batch[done]->head.length;
+        engine_sent(self->base.core, self->base.rank, self->batch[done++]);
+    }
+    self->batch_count -= done;
+    memmove(self->batch, self->batch + done, (size_t)self->batch_count * sizeof(parcel *));
+}
+
+static void set_blocked(tcp_path *self, bool blocked)
+{
+    struct epoll_event wanted = {EPOLLIN | (blocked ? EPOLLOUT : 0), {.ptr = self}};
+
+    if (blocked != self->blocked &&
+        epoll_ctl(self->base.epoll_fd, EPOLL_CTL_MOD, self->base.fd, &wanted) != 0)
+        path_break(&self->base, errno);
+    self->blocked = blocked;
+}
+
+static void write_all(tcp_path *self)
+{
+    for (fill_batch(self); self->batch_count && !self->base.closed; fill_batch(self)) {
+        ssize_t wrote = write_batch(self);
+
+        if (wrote < 0 && errno != EINTR) {
+            /* What the peer sent before it went is still to be read, and the end shows there. */
+            self->write_failed = errno == EPIPE || errno == ECONNRESET;
+            if (errno != EAGAIN && !self->write_failed)
+                path_break(&self->base, errno);
+            break;
+        }
+        self->written_bytes += (size_t)MAX(wrote, 0);
+        retire_written(self);
+        if (self->batch_count && wrote > 0)
+            break;
+    }
+    set_blocked(self, self->batch_count && !self->write_failed);
+}
+
+static void flush(path *base)
+{
+    tcp_path *self = (tcp_path *)base;
+
+    if (!self->blocked && !self->write_failed)
+        write_all(self);
+}
+
+/* ---- Reading ---- */
+
+static void advance_payload(tcp_path *self, size_t bytes)
+{
+    self->payload_bytes += bytes;
+    if (self->payload_bytes == self->coming.head.length) {
+        self->head_bytes = self->payload_bytes = 0;
+        engine_landed(self->base.core, self->base.rank, &self->coming);
+    }
+}
+
+/* Returns how many of the bytes it used. */
+static size_t take_head(tcp_path *self, const char *bytes, size_t count)
+{
+    frame *head = &self->coming.head;
+    size_t used = MIN(count, FRAME_BYTES - self->head_bytes);
+
+    memcpy((char *)head + self->head_bytes, bytes, used);
+    self->head_bytes += used;
+    if (self->head_bytes < FRAME_BYTES)
+        return used;
+    if (count - used < head->length) {
+        engine_arrive(self->base.core, self->base.rank, &self->coming);
+        return used;
+    }
+    self->head_bytes = 0;
+    engine_deliver(self->base.core, self->base.rank, head, bytes + used);
+    return used + head->length;
+}
+
+static size_t take_payload(tcp_path *self, const char *bytes, size_t count)
+{
+    size_t used = MIN(count, self->coming.head.length - self->payload_bytes);
+
+    if (self->coming.target)
+        memcpy((char *)self->coming.target + self->payload_bytes, bytes, used);
+    advance_payload(self, used);
+    return used;
+}
+
+/* The rest of a payload lands in place, with only the next header read behind it, since a long
+ * frame tends to be followed by another. Otherwise one read takes in any number of short frames. */
+static bool read_some(tcp_path *self)
+{
+    char *staged = self->staging + (CACHE_LINE - FRAME_BYTES); /* so that a payload is aligned */
+    bool direct = self->head_bytes == FRAME_BYTES && self->coming.target;
+    size_t wanted = direct ? self->coming.head.length - self->payload_bytes : 0;
+    struct iovec vectors[2] = {
+        {direct ? (char *)self->coming.target + self->payload_bytes : NULL, wanted},
+        {staged, direct ? FRAME_BYTES : STAGING_BYTES - CACHE_LINE},
+    };
+    struct msghdr parts = {.msg_iov = vectors, .msg_iovlen = 2};
+    ssize_t got = direct ? recvmsg(self->base.fd, &parts, 0)
+                         : recv(self->base.fd, staged, vectors[1].iov_len, 0);
+
+    if (got <= 0) {
+        if (got == 0 || (errno != EAGAIN && errno != EINTR))
+            path_break(&self->base, got ? errno : 0);
+        return false;
+    }
+
+    size_t landed = MIN((size_t)got, wanted), left = (size_t)got - landed;
+    if (landed)
+        advance_payload(self, landed);
+    while (left && !self->base.closed) {
+        size_t used = self->head_bytes < FRAME_BYTES ? take_head(self, staged, left)
+                                                     : take_payload(self, staged, left);
+        staged += used;
+        left -= used;
+    }
+    return true;
+}
+
+static bool serve(path *base, uint32_t events)
+{
+    tcp_path *self = (tcp_path *)base;
+    bool moved = (events & ~(uint32_t)EPOLLOUT) && read_some(self);
+
+    if (!(events & EPOLLOUT) || base->closed)
+        return moved;
+    write_all(self);
+    return true;
+}
+
+static void free_path(path *base)
+{
+    free(base);
+}
+
+plait_status tcp_open(const path *common, char *staging, path **out, fault *why)
+{
+    static const path_kind kind = {.flush = flush, .serve = serve, .free = free_path};
+    tcp_path *self = calloc(1, sizeof *self);
+
+    if (!self)
+        return fault_no_memory(why);
+    self->base = *common;
+    self->base.kind = &kind;
+    self->staging = staging;
+    *out = &self->base;
+    return PLAIT_OK;
+}
