@@ -181,7 +181,7 @@ static plait_status parse_log(const char *text, settings *out, fault *why)
     return status;
 }
 
-static const setting table[] = {
+static const settings_row table[] = {
     {"PLAIT_LOG", parse_log, "off", "how much to write to standard error"},
     {"PLAIT_IFACES", parse_ifaces, NULL, "the NICs that carry data"},
     {"PLAIT_TRANSPORTS", parse_transports, "shm,tcp", "the ways in which ranks may talk"},
@@ -193,7 +193,7 @@ static const setting table[] = {
     {"PLAIT_REPRODUCIBLE", parse_reproducible, "0", "sums in one fixed order over ranks"},
 };
 
-const setting *settings_table(size_t *count)
+const settings_row *settings_table(size_t *count)
 {
     *count = COUNT_OF(table);
     return table;
@@ -237,7 +237,7 @@ plait_status settings_read(char *const *environment, settings *out, fault *why)
 {
     settings read = {0};
 
-    for (const setting *row = table; row < table + COUNT_OF(table); row++) {
+    for (const settings_row *row = table; row < table + COUNT_OF(table); row++) {
         const char *text = environment_get(environment, row->name);
 
         if (!text)

@@ -31,13 +31,13 @@ plait_status settings_read(char *const *environment, settings *out, fault *why);
 const char *environment_get(char *const *environment, const char *name);
 
 /* A row of the table. */
-typedef struct setting {
+typedef struct settings_row {
     const char *name;
     plait_status (*parse)(const char *text, settings *out, fault *why);
     const char *fallback; /* the default as a user would write it, or NULL for none */
     const char *meaning;
-} setting;
+} settings_row;
 
-const setting *settings_table(size_t *count);
+const settings_row *settings_table(size_t *count);
 
 #endif

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/list.h"
 #include "base/units.h"
@@ -170,6 +171,14 @@ bool dial_has_spoken(const dial *self)
 {
     for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
         if (it->watch.fd >= 0 && it->shake.state == HANDSHAKE_AWAITS_REPLY)
+            return true;
+    return false;
+}
+
+bool dial_is_caller(const dial *self, const handshake *accepted)
+{
+    for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
+        if (memcmp(it->shake.transcript, accepted->transcript, CHALLENGE_BYTES) == 0)
             return true;
     return false;
 }

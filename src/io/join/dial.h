@@ -57,6 +57,8 @@ int dial_take(dial *self);
 bool dial_has_given_up(const dial *self);
 /* Whether a hello is on its way, which the peer might welcome. */
 bool dial_has_spoken(const dial *self);
+/* Whether the hello that a door has just proven is this dial's own. */
+bool dial_is_caller(const dial *self, const handshake *accepted);
 bool dial_lacks_descriptors(const dial *self);
 
 /* Appends "198.18.1.6:40003 (timed out) or ...", and returns the most telling outcome. */

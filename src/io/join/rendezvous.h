@@ -6,7 +6,7 @@
 #define PLAIT_IO_JOIN_RENDEZVOUS_H
 
 #include "base/units.h"
-#include "io/join/handshake.h"
+#include "io/join/dial.h"
 #include "io/join/launch.h"
 #include "io/join/roster.h"
 
@@ -16,7 +16,6 @@
 enum {
     ENTRY_BYTES_MAX = 8 + CARD_BYTES_MAX,
     VERDICT_HEAD_BYTES = 8,
-    MASTER_ENDPOINTS_MAX = 16,
 };
 
 typedef struct meeting {
@@ -33,9 +32,10 @@ plait_status gather_as_master(const meeting *self, roster *out, fault *why);
 plait_status visit_master(const meeting *self, roster *out, fault *why);
 plait_status meet_through_store(const meeting *self, roster *out, fault *why);
 
-/* For a rank 0 that has reason to think that there is another: visits for a moment, so that both
- * are named. Gives PLAIT_OK if it finds none of this job. */
-plait_status visit_twin(const meeting *self, fault *why);
+/* The two halves of a visit, which a rank 0 also makes if it finds another. The caller frees the
+ * dial, and closes the socket. */
+plait_status visit_dial(const meeting *self, int poller, const secret *key, dial **out, fault *why);
+plait_status visit_enter(const meeting *self, int fd, roster *out, fault *why);
 
 /* ---- What the ways have in common ---- */
 

@@ -229,6 +229,7 @@ static int next_rank(const roster *self, int from, bool present)
 plait_status roster_name_missing(const roster *self, int64_t waited_ns, fault *why)
 {
     int left = self->size - self->present, first = next_rank(self, 0, false);
+    int64_t grain_ns = waited_ns < 5 * SECOND_NS ? 10 * MILLISECOND_NS : SECOND_NS;
 
     fault_write(why, PLAIT_ERROR_TIMEOUT, "rank%s ", left > 1 ? "s" : "");
     for (int runs = 0; left && runs < MISSING_RUNS_SHOWN; runs++) {
@@ -243,6 +244,7 @@ plait_status roster_name_missing(const roster *self, int64_t waited_ns, fault *w
     }
     if (left)
         fault_append(why, " and %d more", left);
+    waited_ns = (waited_ns + grain_ns / 2) / grain_ns * grain_ns;
     fault_append(why, " did not join %s within %s (%d of %d ranks did)",
                  card_text(&self->members[0].card), duration_text(waited_ns), self->present,
                  self->size);

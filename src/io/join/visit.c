@@ -2,29 +2,29 @@
 #include <errno.h>
 #include <netdb.h>
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "io/clock.h"
-#include "io/join/dial.h"
 #include "io/join/rendezvous.h"
 #include "io/join/sockets.h"
 
+enum {
+    MASTER_ADDRESSES_MAX = 8
+};
+
 static const int64_t resolve_pause_ns = 500 * MILLISECOND_NS;
-static const int64_t twin_search_ns = SECOND_NS;
 
 typedef struct targets {
-    endpoint at[MASTER_ENDPOINTS_MAX];
+    endpoint at[2 * MASTER_ADDRESSES_MAX];
     size_t count;
-    size_t direct; /* the first so many are at MASTER_PORT + 1, and the rest in PLAIT_PORTS */
 } targets;
 
-static void add_targets(const struct addrinfo *found, uint16_t port, size_t most, targets *out)
+static void add_targets(const struct addrinfo *found, uint16_t port, targets *out)
 {
     address host;
 
-    for (; found && out->count < most; found = found->ai_next) {
+    for (int i = 0; found && i < MASTER_ADDRESSES_MAX; found = found->ai_next, i++) {
         if (!address_from_socket(found->ai_addr, &host))
             continue;
 
@@ -37,34 +37,48 @@ static void add_targets(const struct addrinfo *found, uint16_t port, size_t most
     }
 }
 
-/* A cluster manager may publish the name only once rank 0's container runs, so it asks again. */
-static plait_status resolve(const meeting *self, targets *out, fault *why)
+plait_status visit_dial(const meeting *self, int poller, const secret *key, dial **out, fault *why)
 {
-    int64_t deadline_ns = MIN(self->deadline_ns, self->began_ns + self->options->peer_timeout_ns);
+    hello claims = {PROTOCOL_VERSION, PURPOSE_RENDEZVOUS, (uint32_t)self->own.rank, 0};
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
+    targets master = {0};
+    int error = getaddrinfo(self->place.master, NULL, &hints, &found);
 
-    for (int error; (error = getaddrinfo(self->place.master, NULL, &hints, &found));) {
-        if (clock_now_ns() + resolve_pause_ns > deadline_ns)
-            return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                             "MASTER_ADDR: %s cannot resolve \"%s\" (%s); set it to a name or an "
-                             "address of rank 0's host",
-                             card_text(&self->own), self->place.master, gai_strerror(error));
+    if (error)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "MASTER_ADDR: %s cannot resolve \"%s\" (%s); set it to a name or an "
+                         "address of rank 0's host",
+                         card_text(&self->own), self->place.master, gai_strerror(error));
+    add_targets(found, self->place.port, &master);
+    if (self->place.firewall_port)
+        add_targets(found, self->place.firewall_port, &master);
+    freeaddrinfo(found);
+    *out = dial_create(poller, key, claims, true, master.at, master.count, clock_now_ns());
+    return *out ? PLAIT_OK : fault_no_memory(why);
+}
+
+/* A cluster manager may publish the name only once rank 0's container runs, so it asks again. */
+static plait_status dial_once_resolved(const meeting *self, int poller, const secret *key,
+                                       dial **out, fault *why)
+{
+    int64_t deadline_ns = MIN(self->deadline_ns, self->began_ns + self->options->peer_timeout_ns);
+
+    for (;;) {
+        plait_status status = visit_dial(self, poller, key, out, why);
+
+        if (status != PLAIT_ERROR_ARGUMENT || clock_now_ns() + resolve_pause_ns > deadline_ns)
+            return status;
         poll(NULL, 0, clock_wait_ms(0, resolve_pause_ns));
     }
-    out->count = 0;
-    add_targets(found, self->place.port, MASTER_ENDPOINTS_MAX / 2, out);
-    out->direct = out->count;
-    if (self->place.firewall_port)
-        add_targets(found, self->place.firewall_port, MASTER_ENDPOINTS_MAX, out);
-    freeaddrinfo(found);
-    return PLAIT_OK;
 }
 
 /* Answers that waiting will not change. Another job may well be using the port in PLAIT_PORTS for
  * its own start, so a wrong key there is not one of them. */
-static plait_status check_answers(const meeting *self, const dial *call, size_t direct, fault *why)
+static plait_status check_answers(const meeting *self, const dial *call, fault *why)
 {
+    size_t direct = self->place.firewall_port ? call->count / 2 : call->count;
+
     for (size_t i = 0; i < call->count; i++) {
         const attempt *it = &call->attempts[i];
 
@@ -103,8 +117,7 @@ static plait_status explain_absence(const meeting *self, const dial *call, fault
     return PLAIT_ERROR_TIMEOUT;
 }
 
-static plait_status await_welcome(const meeting *self, int poller, dial *call, size_t direct,
-                                  fault *why)
+static plait_status await_welcome(const meeting *self, int poller, dial *call, fault *why)
 {
     for (;;) {
         int64_t now_ns = clock_now_ns();
@@ -112,7 +125,7 @@ static plait_status await_welcome(const meeting *self, int poller, dial *call, s
         poller_dispatch(poller, now_ns);
         if (call->fd >= 0)
             return PLAIT_OK;
-        if (check_answers(self, call, direct, why))
+        if (check_answers(self, call, why))
             return why->status;
         if (now_ns >= self->deadline_ns)
             return explain_absence(self, call, why);
@@ -125,19 +138,18 @@ static plait_status await_welcome(const meeting *self, int poller, dial *call, s
 
 static plait_status reach_master(const meeting *self, int *fd, fault *why)
 {
-    hello claims = {PROTOCOL_VERSION, PURPOSE_RENDEZVOUS, (uint32_t)self->own.rank, 0};
-    targets master = {0};
+    dial *call = NULL;
     secret key;
     int poller = -1;
 
-    if (resolve(self, &master, why) || poller_create(&poller, why))
+    if (poller_create(&poller, why))
         return why->status;
     meeting_secret(self, &key);
 
-    dial *call = dial_create(poller, &key, claims, true, master.at, master.count, clock_now_ns());
-    plait_status status =
-        call ? await_welcome(self, poller, call, master.direct, why) : fault_no_memory(why);
+    plait_status status = dial_once_resolved(self, poller, &key, &call, why);
 
+    if (!status)
+        status = await_welcome(self, poller, call, why);
     if (!status)
         *fd = dial_take(call);
     dial_free(call);
@@ -167,7 +179,7 @@ static int send_entry(const meeting *self, int fd, int64_t deadline_ns)
     return socket_send_all(fd, bytes, 4 + to.size, deadline_ns);
 }
 
-static plait_status hear_verdict(const meeting *self, int fd, roster *out, fault *why)
+plait_status visit_enter(const meeting *self, int fd, roster *out, fault *why)
 {
     int64_t deadline_ns = self->deadline_ns + VERDICT_GRACE_NS;
     uint8_t head[VERDICT_HEAD_BYTES];
@@ -199,24 +211,7 @@ plait_status visit_master(const meeting *self, roster *out, fault *why)
     plait_status status = reach_master(self, &fd, why);
 
     if (!status)
-        status = hear_verdict(self, fd, out, why);
+        status = visit_enter(self, fd, out, why);
     descriptor_close(&fd);
-    return status;
-}
-
-plait_status visit_twin(const meeting *self, fault *why)
-{
-    meeting brief = *self;
-    roster unused = {0};
-    int fd = -1;
-
-    brief.deadline_ns = MIN(self->deadline_ns, clock_now_ns() + twin_search_ns);
-    if (reach_master(&brief, &fd, why))
-        return PLAIT_OK;
-
-    plait_status status = hear_verdict(self, fd, &unused, why);
-
-    roster_free(&unused);
-    close(fd);
     return status;
 }
