@@ -19,12 +19,12 @@ static card sound_card(int rank, int size)
     uint8_t host = (uint8_t)(rank / 2);
 
     return (card){
-        rank,
-        size,
-        "host",
-        host,
-        host,
-        host,
+        .rank = rank,
+        .size = size,
+        .host_name = "host",
+        .machine = host,
+        .network = host,
+        .host = host,
         .process = (uint64_t)rank,
         .cpus = {3},
         .transports = TRANSPORT_SHM | TRANSPORT_TCP,

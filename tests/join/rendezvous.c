@@ -66,7 +66,6 @@ TEST(two_hundred_starts_share_one_port)
 typedef struct oddity {
     int rank;
     const char *name, *value;
-    plait_status status;
     const char *part, *other_part;
 } oddity;
 
@@ -77,21 +76,19 @@ static int differ(int rank, void *argument)
     if (rank == odd->rank)
         rank_setenv(odd->name, "%s", odd->value);
     rank_barrier(3);
-    mesh_fail_to_join(NULL, odd->status, odd->part, odd->other_part);
+    mesh_fail_to_join(NULL, PLAIT_ERROR_MISMATCH, odd->part, odd->other_part);
     return 0;
 }
 
 TEST(every_rank_hears_what_differs)
 {
     oddity oddities[] = {
-        {2, "WORLD_SIZE", "4", PLAIT_ERROR_MISMATCH, "has world size 4, but rank 0 (", "rank 2 ("},
-        {1, "PLAIT_REPRODUCIBLE", "1", PLAIT_ERROR_MISMATCH, "PLAIT_REPRODUCIBLE is 1 on rank 1 (",
-         "but 0 on rank 0 ("},
-        {0, "PLAIT_ALGORITHM", "ring", PLAIT_ERROR_MISMATCH, "PLAIT_ALGORITHM is unset on rank",
-         "but ring on rank 0 ("},
-        {2, "PLAIT_TRANSPORTS", "tcp", PLAIT_ERROR_MISMATCH, "PLAIT_TRANSPORTS is tcp on rank 2 (",
+        {2, "WORLD_SIZE", "4", "has world size 4, but rank 0 (", "rank 2 ("},
+        {1, "PLAIT_REPRODUCIBLE", "1", "PLAIT_REPRODUCIBLE is 1 on rank 1 (", "but 0 on rank 0 ("},
+        {0, "PLAIT_ALGORITHM", "ring", "PLAIT_ALGORITHM is unset on rank", "but ring on rank 0 ("},
+        {2, "PLAIT_TRANSPORTS", "tcp", "PLAIT_TRANSPORTS is tcp on rank 2 (",
          "but shm,tcp on rank 0 ("},
-        {2, "RANK", "0", PLAIT_ERROR_MISMATCH, "two processes claim rank 0", "its own RANK"},
+        {2, "RANK", "0", "two processes claim rank 0", "its own RANK"},
     };
     ranks_plan plan = {3, .environment = ENVIRONMENT("PLAIT_TIMEOUT=1s")};
 

@@ -11,12 +11,12 @@
 /* The addresses are written "10.0.0.1/24 fd00::1/64". */
 static card make_card(int rank, int size, uint64_t host, const char *addresses)
 {
-    card made = {rank,
-                 size,
-                 "name",
-                 host,
-                 host,
-                 host,
+    card made = {.rank = rank,
+                 .size = size,
+                 .host_name = "name",
+                 .machine = host,
+                 .network = host,
+                 .host = host,
                  .process = 100 + (uint64_t)rank,
                  .cpus = {1},
                  .transports = TRANSPORT_SHM | TRANSPORT_TCP,

@@ -14,20 +14,21 @@ enum {
 
 typedef struct card {
     int rank, size;
-    char host_name[65];
     uint64_t machine; /* the running kernel */
     uint64_t network; /* the machine and the network namespace */
     uint64_t host;    /* the network and the host's name */
     uint64_t process; /* random; it also names the rank's Unix socket */
     uint64_t cpus[CARD_CPU_WORDS];
 
-    unsigned transports;
-    bool reproducible;
-    char algorithm[32];
-
-    uint16_t port; /* 0 if the rank could not listen on TCP */
     size_t address_count;
     address addresses[CARD_ADDRESSES_MAX];
+    uint16_t port; /* 0 if the rank could not listen on TCP */
+    char host_name[65];
+
+    /* The settings on which all ranks must agree. */
+    bool reproducible;
+    unsigned transports;
+    char algorithm[32];
 } card;
 
 void card_write(const card *self, writer *to);

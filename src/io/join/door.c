@@ -105,7 +105,7 @@ static bool drop_oldest(door *self, int64_t arrived_by_ns)
 
     if (!oldest || oldest->arrived_ns > arrived_by_ns || has_unread_bytes(oldest))
         return false;
-    turn_away(self, oldest, "it said too little");
+    turn_away(self, list_pop(&self->callers, caller, link), "it said too little");
     return true;
 }
 

@@ -28,7 +28,7 @@ typedef struct meeting {
 } meeting;
 
 /* Each gives a finished roster, which the caller frees. */
-plait_status gather_as_master(const meeting *self, roster *out, fault *why);
+plait_status gather_as_master(const meeting *meet, roster *out, fault *why);
 plait_status visit_master(const meeting *self, roster *out, fault *why);
 plait_status meet_through_store(const meeting *self, roster *out, fault *why);
 

@@ -286,8 +286,11 @@ static plait_status read_other_cards(reader *from, roster *self, fault *why)
     while (self->present < self->size) {
         if (!card_read(from, &next))
             return malformed(why);
-        if (roster_add(self, &next, why))
-            return why->status;
+
+        plait_status status = roster_add(self, &next, why);
+
+        if (status)
+            return status;
     }
     return from->left ? malformed(why) : roster_finish(self, why);
 }
@@ -297,21 +300,18 @@ plait_status roster_decode(const uint8_t *bytes, size_t size, roster *out, fault
     reader from = {.at = bytes, .left = size};
     uint8_t salt[ROSTER_SALT_BYTES];
     card first;
-    roster read;
 
     read_bytes(&from, salt, sizeof salt);
     if (!card_read(&from, &first) || first.rank != 0 || (size_t)first.size > size)
         return malformed(why);
 
-    plait_status status = roster_start(&first, &read, why);
+    plait_status status = roster_start(&first, out, why);
 
     if (status)
         return status;
-    memcpy(read.salt, salt, sizeof salt);
-    status = read_other_cards(&from, &read, why);
+    memcpy(out->salt, salt, sizeof salt);
+    status = read_other_cards(&from, out, why);
     if (status)
-        roster_free(&read);
-    else
-        *out = read;
+        roster_free(out);
     return status;
 }

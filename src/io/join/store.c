@@ -143,10 +143,11 @@ static plait_status collect(const meeting *self, int64_t deadline_ns, roster *al
 static plait_status check_sole_master(const meeting *self, roster *all, fault *why)
 {
     int64_t deadline_ns = self->deadline_ns;
-    card stored;
+    card stored = {0};
+    plait_status status = get_card(self, 0, &deadline_ns, &stored, why);
 
-    if (get_card(self, 0, &deadline_ns, &stored, why))
-        return why->status;
+    if (status)
+        return status;
     return stored.process == self->own.process ? PLAIT_OK : roster_add(all, &stored, why);
 }
 
