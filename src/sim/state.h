@@ -1,0 +1,83 @@
+/* What the cluster's own files share. */
+#ifndef PLAIT_SIM_STATE_H
+#define PLAIT_SIM_STATE_H
+
+#include "base/hash.h"
+#include "sim/agenda.h"
+#include "sim/cluster.h"
+
+typedef struct node node;
+
+/* What one rank has of its connection to another. */
+typedef struct tie {
+    node *from, *to;
+    bool dialed, open, forgotten;
+    struct wire *wires[CLUSTER_PATHS_MAX];
+} tie;
+
+struct node {
+    cluster *home;
+    int rank;
+    char host_name[24];
+    engine *core;
+    tie *ties; /* by rank */
+    bool frozen, dead;
+    bool will_run, will_tick;
+};
+
+/* One direction of a path. */
+typedef struct wire {
+    list link; /* in the cluster, until that is freed */
+    tie *over;
+    int path;
+    bool cut;
+
+    parcel *sending;
+    size_t sent_bytes;
+    bool will_write;
+
+    list pieces;
+    int64_t last_arrival_ns;
+    arrival coming;
+    size_t landed_bytes;
+    bool landing;
+} wire;
+
+struct cluster {
+    cluster_shape shape;
+    uint64_t draws;
+    int64_t now_ns;
+    agenda future;
+    bool starved;
+    node *nodes;
+    list wires;
+};
+
+static inline uint64_t cluster_draw(cluster *self, uint64_t limit)
+{
+    return hash_add(hash_add(0, self->shape.seed), self->draws++) % limit;
+}
+
+static inline int64_t cluster_delay_ns(cluster *self)
+{
+    return 1 + (int64_t)cluster_draw(self, (uint64_t)self->shape.latency_ns);
+}
+
+static inline void cluster_plan(cluster *self, int64_t at_ns, void (*happen)(void *), void *subject)
+{
+    self->starved |= !agenda_add(&self->future, at_ns, happen, subject);
+}
+
+static inline tie *tie_back(const tie *forth)
+{
+    return &forth->to->ties[forth->from->rank];
+}
+
+/* NULL when memory has run out. */
+wire *wire_create(tie *over, int path);
+void wire_free(wire *self);
+/* Its sender may have something to take. */
+void wire_wake(wire *self);
+void wire_cut(wire *self);
+
+#endif

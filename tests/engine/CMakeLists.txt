@@ -1,0 +1,9 @@
+add_library(test_trials STATIC trial.c values.c)
+target_include_directories(test_trials PUBLIC ..)
+target_link_libraries(test_trials PUBLIC plait_group)
+
+add_library(test_rig STATIC rig.c)
+target_link_libraries(test_rig PUBLIC test_trials plait_sim PkgConfig::CMOCKA)
+
+plait_test(engine_property SOURCES property.c USES test_rig)
+target_link_options(test_engine_property PRIVATE LINKER:--wrap=calloc,--wrap=aligned_alloc)
