@@ -7,3 +7,6 @@ target_link_libraries(test_rig PUBLIC test_trials plait_sim PkgConfig::CMOCKA)
 
 plait_test(engine_property SOURCES property.c USES test_rig)
 target_link_options(test_engine_property PRIVATE LINKER:--wrap=calloc,--wrap=aligned_alloc)
+plait_test(engine_faults SOURCES faults.c USES test_rig plait_api)
+plait_test(engine_bits SOURCES bits.c USES test_rig)
+plait_test(engine_processes SOURCES processes.c USES test_trials test_support plait_api)

@@ -1,0 +1,63 @@
+# The commands that people type. CMake does the building; each variant has a folder under build/.
+
+PREFIX ?= /usr/local
+TEST = ctest --output-on-failure --no-tests=error --test-dir
+
+options_library =
+options_demo = -DPLAIT_EXAMPLES=ON
+options_bench = -DPLAIT_BENCH=ON
+checked = -DPLAIT_TESTS=ON -DPLAIT_EXAMPLES=ON -DPLAIT_WERROR=ON
+options_release = $(checked) -DPLAIT_BENCH=ON
+options_asan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=address,undefined
+options_tsan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=thread
+options_fuzz = $(options_asan) -DPLAIT_FUZZ=ON
+
+.PHONY: all install demo bench test test-quick lint format clean help always
+.NOTPARALLEL:
+
+all: need-build build/library
+
+help:
+	@echo "make             build the library and the plait program in build/library"
+	@echo "make install     install them; PREFIX=$(PREFIX) and DESTDIR say where"
+	@echo "make demo        train a model on four ranks"
+	@echo "make bench       compare with Open MPI and MPICH; BENCH=--help shows the options"
+	@echo "make test        the linters, and all tests with and without sanitizers"
+	@echo "make test-quick  the tests without sanitizers"
+	@echo "make lint        the linters alone; make format lays out the code for them"
+	@echo "On Debian and Ubuntu each installs the packages that it lacks, and says so first."
+
+install: all
+	cmake --install build/library --prefix "$(PREFIX)"
+
+demo: need-demo build/demo
+	build/demo/bin/plait run -n 4 -- build/demo/bin/train --least-accuracy 86
+
+bench: need-bench build/bench
+	python3 bench/compare.py --build build/bench $(BENCH)
+
+test-quick: need-test build/release
+	$(TEST) build/release
+
+test: lint test-quick build/asan build/tsan build/fuzz
+	scripts/test-package build/release
+	scripts/test-neon build/release
+	$(TEST) build/asan
+	$(TEST) build/tsan
+	$(TEST) build/fuzz --tests-regex '^fuzz_' --parallel 2
+
+lint: need-test build/release
+	scripts/lint build/release
+
+format: need-test
+	scripts/lint --format
+
+clean:
+	rm -rf build
+
+need-%: always
+	@scripts/install-packages $*
+
+build/%: always
+	@test -f $@/build.ninja || cmake -S . -B $@ -G Ninja --log-level=WARNING $(options_$*)
+	cmake --build $@ $(if $(filter fuzz,$*),--target fuzzers)

@@ -1,0 +1,20 @@
+if(NOT PLAIT_FUZZ)
+    return()
+endif()
+
+add_custom_target(fuzzers)
+
+# plait_fuzz(NAME RUNS LIBRARIES...) builds fuzz_NAME. CTest gives it a seed and a number of runs,
+# not a time, so that a slow machine tries as many inputs as a fast one.
+function(plait_fuzz name runs)
+    add_executable(fuzz_${name} ${name}.c)
+    target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} -seed=1 -runs=${runs} -max_len=1024)
+    set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+plait_fuzz(frame 100000 plait_group)
+plait_fuzz(handshake 100000 plait_io)
+plait_fuzz(roster 100000 plait_io)
