@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/bins.h"
@@ -74,8 +75,9 @@ static void forget(void *context, int rank)
 static void free_path(network *self, path *gone)
 {
     list_remove(&gone->link);
-    /* Closing alone would not do it, if a forked child holds the descriptor too. */
+    /* Closing alone would do neither, if a forked child holds the descriptor too. */
     epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, gone->fd, NULL);
+    shutdown(gone->fd, SHUT_RDWR);
     close(gone->fd);
     gone->kind->free(gone);
 }
