@@ -180,6 +180,7 @@ plait_status plait_finalize(plait_comm *comm)
         if (is_ended_by(each, comm))
             group_end(&each->inner, &why);
     }
+    progress_hand_over(owner->driver);
     progress_until(owner->driver, callbacks_have_returned, comm, FOREVER_NS);
     /* After a failure, the calls have told the program what is wrong already. */
     if (comm->is_job && session_leave(owner, comm->inner.timeout_ns, &why) && !had_failed) {

@@ -88,6 +88,40 @@ bool scope_is_settled(const scope *self)
 
 /* ---- Failing ---- */
 
+static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why)
+{
+    frame head = {.type = FRAME_FAIL, .group = id, .op = (uint8_t)why->status};
+
+    head.length = (uint32_t)strlen(why->text);
+    outbound_tell(self, to, &head, why->text);
+}
+
+/* Credit may cross with the last chunk, and is harmless. But a call that this rank will never make
+ * would keep its sender waiting. */
+static void answer_from_grave(engine *self, peer *from, const frame *head, uint32_t sequence)
+{
+    bool numbered = head->type == FRAME_DATA || head->type == FRAME_CREDIT;
+    fault why;
+
+    if (numbered ? is_before(head->sequence, sequence)
+                 : head->type != FRAME_OFFER || (head->flags & FRAME_EAGER))
+        return;
+    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has finalized the group",
+                WHO(self, self->rank));
+    tell_failure(self, from, head->group, &why);
+}
+
+/* Their senders will not ask again. */
+static void answer_held(scope *self)
+{
+    list *lists[] = {&self->early, &self->offers, &self->offers_out_of_turn};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        list_each (kept, lists[i], held, link)
+            answer_from_grave(self->owner, kept->from, &kept->head, self->posted);
+    }
+}
+
 static void cancel(scope *self, task *failed)
 {
     list_each (with, &self->owner->known_peers, peer, known) {
@@ -113,15 +147,9 @@ void scope_end(scope *self, const fault *why)
         cancel(self, failed);
     list_each (failed, &self->messages, task, in_scope)
         cancel(self, failed);
+    if (!self->spread)
+        answer_held(self);
     drop_held(self);
-}
-
-static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why)
-{
-    frame head = {.type = FRAME_FAIL, .group = id, .op = (uint8_t)why->status};
-
-    head.length = (uint32_t)strlen(why->text);
-    outbound_tell(self, to, &head, why->text);
 }
 
 /* Each rank passes the news to the members that it has met. Any other member learns it from the
@@ -158,21 +186,6 @@ void scope_starve(scope *self)
 }
 
 /* ---- Frames for scopes that are not, or no longer, open ---- */
-
-/* Credit may cross with the last chunk, and is harmless. But a call that this rank will never make
- * would keep its sender waiting. */
-static void answer_from_grave(engine *self, peer *from, const frame *head, uint32_t sequence)
-{
-    bool numbered = head->type == FRAME_DATA || head->type == FRAME_CREDIT;
-    fault why;
-
-    if (numbered ? is_before(head->sequence, sequence)
-                 : head->type != FRAME_OFFER || (head->flags & FRAME_EAGER))
-        return;
-    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has finalized the group",
-                WHO(self, self->rank));
-    tell_failure(self, from, head->group, &why);
-}
 
 static const grave *find_grave(const engine *self, uint64_t id)
 {
