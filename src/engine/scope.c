@@ -29,6 +29,31 @@ static scope *create(engine *self, uint64_t id)
     return added;
 }
 
+static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why)
+{
+    frame head = {.type = FRAME_FAIL, .group = id, .op = (uint8_t)why->status};
+
+    head.length = (uint32_t)strlen(why->text);
+    outbound_tell(self, to, &head, why->text);
+}
+
+/* Each rank passes the news to the members that it has met, and to the two beside it, since the
+ * members of a subgroup may not be linked yet. One that is still left out learns it from the answer
+ * to its next frame. */
+static void spread_failure(scope *self)
+{
+    engine *owner = self->owner;
+
+    for (int i = 0; i < self->size; i++) {
+        int distance = abs(i - self->rank), member = self->members[i];
+        bool beside = distance > 0 && (distance == 1 || distance == self->size - 1);
+        peer *to = beside ? peer_get(owner, member) : owner->peers[member];
+
+        if (to && (beside || to->met))
+            tell_failure(owner, to, self->id, &self->failure);
+    }
+}
+
 plait_status scope_open(engine *owner, uint64_t id, const int *members, int size, int rank,
                         scope **out, fault *why)
 {
@@ -39,6 +64,8 @@ plait_status scope_open(engine *owner, uint64_t id, const int *members, int size
     self->members = members;
     self->size = size;
     self->rank = rank;
+    if (self->spread)
+        spread_failure(self);
     message_admit_offers(self);
     *out = self;
     return PLAIT_OK;
@@ -87,14 +114,6 @@ bool scope_is_settled(const scope *self)
 }
 
 /* ---- Failing ---- */
-
-static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why)
-{
-    frame head = {.type = FRAME_FAIL, .group = id, .op = (uint8_t)why->status};
-
-    head.length = (uint32_t)strlen(why->text);
-    outbound_tell(self, to, &head, why->text);
-}
 
 /* Credit may cross with the last chunk, and is harmless. But a call that this rank will never make
  * would keep its sender waiting. */
@@ -152,20 +171,13 @@ void scope_end(scope *self, const fault *why)
     drop_held(self);
 }
 
-/* Each rank passes the news to the members that it has met. Any other member learns it from the
- * answer to its next frame, and one that waits sends a frame before long. */
 void scope_fail(scope *self, const fault *why)
 {
     if (self->ended)
         return;
     self->spread = true;
     scope_end(self, why);
-    for (int i = 0; i < self->size; i++) {
-        peer *to = self->owner->peers[self->members[i]];
-
-        if (to && to->met)
-            tell_failure(self->owner, to, self->id, &self->failure);
-    }
+    spread_failure(self);
 }
 
 void scope_hear_failure(scope *self, const frame *head, const void *payload)
