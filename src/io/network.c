@@ -10,6 +10,7 @@
 #include "io/clock.h"
 #include "io/connector.h"
 #include "io/path.h"
+#include "io/segment.h"
 
 enum {
     EVENTS_AT_ONCE = 32
@@ -19,7 +20,7 @@ struct network {
     job *members;
     logger log;
     engine *core;
-    int epoll_fd;
+    int epoll_fd, spare_fd;
     int host_peers;
 
     connector *dialer; /* NULL in a job of one */
@@ -129,8 +130,9 @@ static void on_connected(void *context, int rank, int fd, bool dialed)
     bool near = shares_host(self, rank);
     path *added = NULL;
     fault why;
-    plait_status status = near ? shm_open_path(&common, dialed, self->host_peers, &added, &why)
-                               : tcp_open(&common, self->staging, &added, &why);
+    plait_status status =
+        near ? shm_open_path(&common, dialed, self->host_peers, &self->spare_fd, &added, &why)
+             : tcp_open(&common, self->staging, &added, &why);
 
     if (status != PLAIT_OK) {
         close(fd);
@@ -257,6 +259,8 @@ static plait_status open_descriptors(network *self, const settings *options, fau
         return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_create1: %s", errno_text(errno));
     if (job_size(self->members) == 1)
         return PLAIT_OK;
+    if (self->host_peers)
+        self->spare_fd = segment_make_spare();
 
     plait_status status = connector_create(self->members, options, events, &self->dialer, why);
     if (status == PLAIT_OK && epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, connector_fd(self->dialer),
@@ -275,7 +279,7 @@ plait_status network_create(job *members, const settings *options, engine_limits
         return fault_no_memory(why);
     self->members = members;
     self->log = (logger){options->log, rank};
-    self->epoll_fd = -1;
+    self->epoll_fd = self->spare_fd = -1;
     self->dialer_deadline_ns = FOREVER_NS;
     list_init(&self->polled);
     list_init(&self->streams);
@@ -309,7 +313,9 @@ void network_close(network *self)
     free_paths(self, false);
     if (self->epoll_fd >= 0)
         close(self->epoll_fd);
-    self->epoll_fd = -1;
+    if (self->spare_fd >= 0)
+        close(self->spare_fd);
+    self->epoll_fd = self->spare_fd = -1;
 }
 
 void network_free(network *self)

@@ -47,7 +47,9 @@ static inline void path_break(path *self, int error)
 
 /* Both take over the descriptor in common when they succeed. */
 plait_status tcp_open(const path *common, char *staging, path **out, fault *why);
-/* The end that dialed makes the memory, sized for so many peers on its host. */
-plait_status shm_open_path(const path *common, bool dialed, int host_peers, path **out, fault *why);
+/* The end that dialed makes the memory, sized for so many peers on its host. All may share one
+ * spare descriptor: see segment.h. */
+plait_status shm_open_path(const path *common, bool dialed, int host_peers, int *spare_fd,
+                           path **out, fault *why);
 
 #endif

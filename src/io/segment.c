@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdalign.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -67,16 +68,29 @@ static int fill(int fd, size_t bytes)
     return error;
 }
 
-plait_status segment_offer(int socket_fd, size_t bytes, segment *out, fault *why)
+int segment_make_spare(void)
 {
+    return eventfd(0, EFD_CLOEXEC);
+}
+
+static void close_if_open(int fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
+
+plait_status segment_offer(int socket_fd, int *spare_fd, size_t bytes, segment *out, fault *why)
+{
+    close_if_open(*spare_fd);
+
     segment made = {0};
     int fd = memfd_create("plait", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     int error = fd < 0 ? errno : fill(fd, bytes);
 
     if (!error && !(error = map(fd, bytes, &made)))
         error = send_descriptor(socket_fd, fd);
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
+    *spare_fd = segment_make_spare();
     if (error) {
         segment_unmap(&made);
         return fault_set(why, PLAIT_ERROR_SYSTEM,
@@ -88,7 +102,7 @@ plait_status segment_offer(int socket_fd, size_t bytes, segment *out, fault *why
     return PLAIT_OK;
 }
 
-int segment_accept(int socket_fd, size_t most_bytes, segment *out)
+static int receive_memory(int socket_fd, size_t most_bytes, segment *out)
 {
     carrier in;
     struct stat file;
@@ -109,6 +123,15 @@ int segment_accept(int socket_fd, size_t most_bytes, segment *out)
         (size_t)file.st_size <= most_bytes)
         error = map(fd, (size_t)file.st_size, out);
     close(fd);
+    return error;
+}
+
+int segment_accept(int socket_fd, int *spare_fd, size_t most_bytes, segment *out)
+{
+    close_if_open(*spare_fd);
+
+    int error = receive_memory(socket_fd, most_bytes, out);
+    *spare_fd = segment_make_spare();
     return error;
 }
 

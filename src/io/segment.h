@@ -12,12 +12,16 @@ typedef struct segment {
     size_t bytes;
 } segment;
 
+/* Passing memory takes a descriptor for a moment, just when handshakes may have taken the last.
+ * So the caller keeps a spare one from here, or -1, which the functions below close and replace. */
+int segment_make_spare(void);
+
 /* Makes zeroed memory, and sends it to the socket's other end. */
-plait_status segment_offer(int socket_fd, size_t bytes, segment *out, fault *why);
+plait_status segment_offer(int socket_fd, int *spare_fd, size_t bytes, segment *out, fault *why);
 
 /* Maps what the other end has offered. Returns 0 or an errno: EAGAIN if nothing has come yet, and
  * ECONNRESET if nothing will. */
-int segment_accept(int socket_fd, size_t most_bytes, segment *out);
+int segment_accept(int socket_fd, int *spare_fd, size_t most_bytes, segment *out);
 
 void segment_unmap(segment *self);
 

@@ -15,6 +15,7 @@
 
 typedef struct shm_path {
     path base;
+    int *spare_fd;
     segment memory;
     ring out, in;
 
@@ -183,7 +184,8 @@ static void attach(shm_path *self, bool dialed)
 
 static bool accept_memory(shm_path *self)
 {
-    int error = segment_accept(self->base.fd, segment_bytes(RING_BYTES_MAX), &self->memory);
+    int error =
+        segment_accept(self->base.fd, self->spare_fd, segment_bytes(RING_BYTES_MAX), &self->memory);
     size_t ring_bytes = RING_BYTES_MAX;
 
     while (ring_bytes > RING_BYTES_MIN && segment_bytes(ring_bytes) > self->memory.bytes)
@@ -227,7 +229,8 @@ static void free_path(path *base)
     free(base);
 }
 
-plait_status shm_open_path(const path *common, bool dialed, int host_peers, path **out, fault *why)
+plait_status shm_open_path(const path *common, bool dialed, int host_peers, int *spare_fd,
+                           path **out, fault *why)
 {
     static const path_kind kind = {flush, serve, free_path, poll_rings, doze, rouse};
     shm_path *self = calloc(1, sizeof *self);
@@ -237,11 +240,12 @@ plait_status shm_open_path(const path *common, bool dialed, int host_peers, path
         return fault_no_memory(why);
     self->base = *common;
     self->base.kind = &kind;
+    self->spare_fd = spare_fd;
     while (ring_bytes > RING_BYTES_MIN && ring_bytes * (size_t)host_peers > RINGS_BYTES_MAX)
         ring_bytes /= 2;
     if (dialed) {
         plait_status status =
-            segment_offer(common->fd, segment_bytes(ring_bytes), &self->memory, why);
+            segment_offer(common->fd, spare_fd, segment_bytes(ring_bytes), &self->memory, why);
 
         if (status != PLAIT_OK) {
             free(self);
