@@ -66,6 +66,15 @@ void peer_starve(engine *self, peer *with)
     peer_lose(self, with, PEER_DEAD, &why);
 }
 
+static void say_goodbye(engine *self, peer *to)
+{
+    shipment *last =
+        shipment_create(self, to, &(frame){.type = FRAME_GOODBYE, .flags = FRAME_WANTS_ACK});
+
+    if (last)
+        shipment_queue(self, to, last);
+}
+
 void engine_meet(engine *self, int rank)
 {
     peer *with = peer_get(self, rank);
@@ -74,6 +83,8 @@ void engine_meet(engine *self, int rank)
         self->driver.forget(self->driver.context, rank);
         return;
     }
+    if (self->leaving && !with->met)
+        say_goodbye(self, with);
     with->met = true;
     peer_address(self, with);
 }
@@ -88,21 +99,21 @@ void engine_lose_peer(engine *self, int rank, const fault *why)
 
 void engine_leave(engine *self)
 {
-    const frame goodbye = {.type = FRAME_GOODBYE, .flags = FRAME_WANTS_ACK};
-
+    self->leaving = true;
     list_each (to, &self->known_peers, peer, known) {
-        shipment *last = to->met ? shipment_create(self, to, &goodbye) : NULL;
-
-        if (last)
-            shipment_queue(self, to, last);
+        if (to->met)
+            say_goodbye(self, to);
     }
 }
 
+/* Of what waits for a rank that has not been met, only news of a failure is still wanted. */
 int engine_unsettled_rank(const engine *self)
 {
     list_each (to, &self->known_peers, peer, known) {
-        if (to->met && !(list_is_empty(&to->urgent) && list_is_empty(&to->queued) &&
-                         list_is_empty(&to->flight)))
+        bool settled = list_is_empty(&to->urgent) &&
+                       (!to->met || (list_is_empty(&to->queued) && list_is_empty(&to->flight)));
+
+        if (!settled && to->rank != self->rank)
             return to->rank;
     }
     return -1;

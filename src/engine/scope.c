@@ -37,16 +37,17 @@ static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why)
     outbound_tell(self, to, &head, why->text);
 }
 
-/* Each rank passes the news to the members that it has met, and to the two beside it, since the
- * members of a subgroup may not be linked yet. One that is still left out learns it from the answer
- * to its next frame. */
+/* Each rank passes the news to the members that it has met, which links the whole job. A smaller
+ * group may not be linked yet, so there it also tells the two beside it. One that is still left out
+ * learns it from the answer to its next frame. */
 static void spread_failure(scope *self)
 {
     engine *owner = self->owner;
 
     for (int i = 0; i < self->size; i++) {
         int distance = abs(i - self->rank), member = self->members[i];
-        bool beside = distance > 0 && (distance == 1 || distance == self->size - 1);
+        bool beside = self->size < owner->size && distance > 0 &&
+                      (distance == 1 || distance == self->size - 1);
         peer *to = beside ? peer_get(owner, member) : owner->peers[member];
 
         if (to && (beside || to->met))

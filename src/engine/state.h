@@ -124,6 +124,7 @@ struct engine {
     list known_peers, addressed_peers;
     int gone_count;
     bool recheck; /* some task may need a peer that is gone */
+    bool leaving;
 
     list watched; /* messages, and active operations */
     list busy;    /* runs with local work */
