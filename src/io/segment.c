@@ -50,7 +50,11 @@ static int send_descriptor(int socket_fd, int fd)
         .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(CMSG_FIRSTHDR(&out.parts)), &fd, sizeof fd);
     /* If the other end has gone, reading will show it. */
-    return sendmsg(socket_fd, &out.parts, MSG_NOSIGNAL) == 1 || errno == EPIPE ? 0 : errno;
+    if (sendmsg(socket_fd, &out.parts, MSG_NOSIGNAL) == 1 || errno == EPIPE)
+        return 0;
+    /* The descriptors on their way from all of a user's processes count against each one's limit.
+     */
+    return errno == ETOOMANYREFS ? EAGAIN : errno;
 }
 
 static int fill(int fd, size_t bytes)
@@ -79,7 +83,7 @@ static void close_if_open(int fd)
         close(fd);
 }
 
-plait_status segment_offer(int socket_fd, int *spare_fd, size_t bytes, segment *out, fault *why)
+int segment_offer(int socket_fd, int *spare_fd, size_t bytes, segment *out)
 {
     close_if_open(*spare_fd);
 
@@ -91,15 +95,11 @@ plait_status segment_offer(int socket_fd, int *spare_fd, size_t bytes, segment *
         error = send_descriptor(socket_fd, fd);
     close_if_open(fd);
     *spare_fd = segment_make_spare();
-    if (error) {
+    if (error)
         segment_unmap(&made);
-        return fault_set(why, PLAIT_ERROR_SYSTEM,
-                         "%zu KiB of shared memory cannot be had (%s); PLAIT_TRANSPORTS=tcp needs "
-                         "none",
-                         bytes / 1024, errno_text(error));
-    }
-    *out = made;
-    return PLAIT_OK;
+    else
+        *out = made;
+    return error;
 }
 
 static int receive_memory(int socket_fd, size_t most_bytes, segment *out)

@@ -5,7 +5,7 @@
 #ifndef PLAIT_IO_SEGMENT_H
 #define PLAIT_IO_SEGMENT_H
 
-#include "base/fault.h"
+#include <stddef.h>
 
 typedef struct segment {
     char *start; /* NULL if there is none */
@@ -16,8 +16,9 @@ typedef struct segment {
  * So the caller keeps a spare one from here, or -1, which the functions below close and replace. */
 int segment_make_spare(void);
 
-/* Makes zeroed memory, and sends it to the socket's other end. */
-plait_status segment_offer(int socket_fd, int *spare_fd, size_t bytes, segment *out, fault *why);
+/* Makes zeroed memory, and sends it to the socket's other end. Returns 0 or an errno: EAGAIN if
+ * it cannot be sent until other processes have taken theirs. */
+int segment_offer(int socket_fd, int *spare_fd, size_t bytes, segment *out);
 
 /* Maps what the other end has offered. Returns 0 or an errno: EAGAIN if nothing has come yet, and
  * ECONNRESET if nothing will. */

@@ -16,6 +16,7 @@
 typedef struct shm_path {
     path base;
     int *spare_fd;
+    size_t offer_bytes; /* of the memory that this end is still to make */
     segment memory;
     ring out, in;
 
@@ -77,6 +78,66 @@ static void flush(path *base)
     write_all((shm_path *)base);
 }
 
+/* ---- Getting the memory ---- */
+
+static size_t segment_bytes(size_t ring_bytes)
+{
+    return 2 * (sizeof(ring_memory) + ring_bytes);
+}
+
+static void attach(shm_path *self, bool dialed)
+{
+    size_t half = self->memory.bytes / 2;
+    ring first = {
+        (ring_memory *)self->memory.start, (uint32_t)(half - sizeof(ring_memory)), {0}, {0}};
+    ring second = first;
+
+    second.shared = (ring_memory *)(self->memory.start + half);
+    self->out = dialed ? first : second;
+    self->in = dialed ? second : first;
+}
+
+static bool accept_memory(shm_path *self)
+{
+    int error =
+        segment_accept(self->base.fd, self->spare_fd, segment_bytes(RING_BYTES_MAX), &self->memory);
+    size_t ring_bytes = RING_BYTES_MAX;
+
+    while (ring_bytes > RING_BYTES_MIN && segment_bytes(ring_bytes) > self->memory.bytes)
+        ring_bytes /= 2;
+    if (!error && segment_bytes(ring_bytes) != self->memory.bytes) {
+        segment_unmap(&self->memory);
+        error = EPROTO;
+    }
+    if (error && error != EAGAIN)
+        path_break(&self->base, error);
+    if (error)
+        return false;
+    attach(self, false);
+    write_all(self);
+    return true;
+}
+
+static int offer_memory(shm_path *self)
+{
+    int error = segment_offer(self->base.fd, self->spare_fd, self->offer_bytes, &self->memory);
+
+    if (!error) {
+        self->offer_bytes = 0;
+        attach(self, true);
+    }
+    return error == EAGAIN ? 0 : error;
+}
+
+static bool offer_again(shm_path *self)
+{
+    int error = offer_memory(self);
+
+    if (error)
+        path_break(&self->base, error);
+    return write_all(self);
+}
+
 /* ---- Reading ---- */
 
 static void land_part(shm_path *self, const char *place, uint32_t bytes)
@@ -128,7 +189,7 @@ static bool poll_rings(path *base)
     shm_path *self = (shm_path *)base;
 
     if (!self->memory.start)
-        return false;
+        return self->offer_bytes && offer_again(self);
 
     bool wrote = self->sending && write_all(self);
     return (!base->closed && read_entry(self)) || wrote;
@@ -142,7 +203,7 @@ static bool doze(path *base)
     position after;
 
     if (!self->memory.start)
-        return true;
+        return !self->offer_bytes;
     atomic_store(&self->in.shared->reader_dozes, 1);
     if (self->sending) {
         atomic_store(&self->out.shared->writer_dozes, 1);
@@ -164,44 +225,6 @@ static void rouse(path *base)
 }
 
 /* ---- The socket ---- */
-
-static size_t segment_bytes(size_t ring_bytes)
-{
-    return 2 * (sizeof(ring_memory) + ring_bytes);
-}
-
-static void attach(shm_path *self, bool dialed)
-{
-    size_t half = self->memory.bytes / 2;
-    ring first = {
-        (ring_memory *)self->memory.start, (uint32_t)(half - sizeof(ring_memory)), {0}, {0}};
-    ring second = first;
-
-    second.shared = (ring_memory *)(self->memory.start + half);
-    self->out = dialed ? first : second;
-    self->in = dialed ? second : first;
-}
-
-static bool accept_memory(shm_path *self)
-{
-    int error =
-        segment_accept(self->base.fd, self->spare_fd, segment_bytes(RING_BYTES_MAX), &self->memory);
-    size_t ring_bytes = RING_BYTES_MAX;
-
-    while (ring_bytes > RING_BYTES_MIN && segment_bytes(ring_bytes) > self->memory.bytes)
-        ring_bytes /= 2;
-    if (!error && segment_bytes(ring_bytes) != self->memory.bytes) {
-        segment_unmap(&self->memory);
-        error = EPROTO;
-    }
-    if (error && error != EAGAIN)
-        path_break(&self->base, error);
-    if (error)
-        return false;
-    attach(self, false);
-    write_all(self);
-    return true;
-}
 
 static bool serve(path *base, uint32_t events)
 {
@@ -243,15 +266,15 @@ plait_status shm_open_path(const path *common, bool dialed, int host_peers, int 
     self->spare_fd = spare_fd;
     while (ring_bytes > RING_BYTES_MIN && ring_bytes * (size_t)host_peers > RINGS_BYTES_MAX)
         ring_bytes /= 2;
-    if (dialed) {
-        plait_status status =
-            segment_offer(common->fd, spare_fd, segment_bytes(ring_bytes), &self->memory, why);
+    self->offer_bytes = dialed ? segment_bytes(ring_bytes) : 0;
 
-        if (status != PLAIT_OK) {
-            free(self);
-            return status;
-        }
-        attach(self, true);
+    int error = dialed ? offer_memory(self) : 0;
+    if (error) {
+        free(self);
+        return fault_set(why, PLAIT_ERROR_SYSTEM,
+                         "%zu KiB of shared memory cannot be had (%s); PLAIT_TRANSPORTS=tcp needs "
+                         "none",
+                         segment_bytes(ring_bytes) / KIB, errno_text(error));
     }
     *out = &self->base;
     return PLAIT_OK;
