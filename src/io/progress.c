@@ -50,7 +50,8 @@ struct progress {
     seat caller, background;
     atomic_bool caller_drives; /* written under the lock */
     atomic_bool look_due;
-    int waiting_count; /* callers that do not drive */
+    int waiting_count;  /* callers that do not drive */
+    int summoned_count; /* of those, the ones that are counted in lock_wanted */
     uint64_t wait_count, announcement_count;
 
     pthread_t thread;
@@ -86,6 +87,17 @@ static void share_lock(progress *self)
     for (int turn = 0; turn < 100 && atomic_load(&self->lock_wanted); turn++)
         sched_yield();
     progress_lock(self);
+}
+
+/* They take the lock back inside the condition variable, where they cannot say that they want it.
+ */
+static void summon_waiters(progress *self)
+{
+    if (!self->waiting_count)
+        return;
+    atomic_fetch_add(&self->lock_wanted, self->waiting_count - self->summoned_count);
+    self->summoned_count = self->waiting_count;
+    pthread_cond_broadcast(&self->changed);
 }
 
 /* ---- Driving ---- */
@@ -152,13 +164,17 @@ static void relax(progress *self)
 static bool take_step(progress *self)
 {
     int64_t ignored = 0;
-    bool moved = false;
 
-    if (atomic_load_explicit(&self->look_due, memory_order_relaxed)) {
-        atomic_store_explicit(&self->look_due, false, memory_order_relaxed);
-        moved = network_look(self->driven, clock_now_ns(), &ignored);
-    }
-    return network_step(self->driven) || moved;
+    if (!atomic_load_explicit(&self->look_due, memory_order_relaxed))
+        return network_step(self->driven);
+    atomic_store_explicit(&self->look_due, false, memory_order_relaxed);
+
+    bool moved = network_look(self->driven, clock_now_ns(), &ignored);
+    moved |= network_step(self->driven);
+    /* Or a waiter whose time is up would not get the lock before the transfer ends. */
+    if (moved)
+        summon_waiters(self);
+    return moved;
 }
 
 /* Nothing has moved for a while: looks further afield, and sleeps once it has spun enough. */
@@ -197,8 +213,7 @@ static void drive(progress *self, seat *own, lull *quiet, int64_t deadline_ns)
 void progress_announce(progress *self)
 {
     self->announcement_count++;
-    if (self->waiting_count)
-        pthread_cond_broadcast(&self->changed);
+    summon_waiters(self);
     wake(&self->caller);
 }
 
@@ -231,6 +246,10 @@ static void await_change(progress *self, int64_t deadline_ns)
     self->waiting_count++;
     pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &until);
     self->waiting_count--;
+    if (self->summoned_count) {
+        self->summoned_count--;
+        atomic_fetch_sub(&self->lock_wanted, 1);
+    }
 }
 
 static void drive_until(progress *self, condition done, const void *argument, int64_t deadline_ns)
@@ -247,8 +266,7 @@ static void drive_until(progress *self, condition done, const void *argument, in
         drive(self, &self->caller, &quiet, deadline_ns);
     while (!done(argument) && !is_past(deadline_ns));
     atomic_store_explicit(&self->caller_drives, false, memory_order_relaxed);
-    if (self->waiting_count)
-        pthread_cond_broadcast(&self->changed);
+    summon_waiters(self);
     if (!engine_is_idle(network_engine(self->driven)))
         unpark(self);
 }
@@ -266,7 +284,7 @@ bool progress_until(progress *self, condition done, const void *argument, int64_
                 await_change(self, deadline_ns);
         }
         if (self->stopping)
-            pthread_cond_broadcast(&self->changed);
+            summon_waiters(self);
         if (!caller_drives(self) && !done(argument) && !self->stopped)
             drive_until(self, done, argument, deadline_ns);
     }
