@@ -123,15 +123,15 @@ TEST(a_busy_rank_outlasts_the_peer_timeout)
 
 JOB_TEST(a_timeout_names_the_rank_that_did_not_call, RANKS)
 {
+    int32_t data = 0;
+
     exchange_with_all(world, 1);
-    must(plait_set_timeout(world, 1000));
+    must(plait_set_timeout(world, rank == VICTIM ? PLAIT_NO_TIMEOUT : 1000));
     rank_barrier(RANKS);
-    if (rank != VICTIM)
-        must_fail(try_allreduce(world, FEW), PLAIT_ERROR_TIMEOUT, "timed out after 1",
-                  named(VICTIM), "did not make this call");
-    rank_barrier(RANKS);
+    must_fail(rank == VICTIM ? plait_recv(world, &data, 1, PLAIT_INT32, 0, 0, NULL, NULL)
+                             : try_allreduce(world, FEW),
+              PLAIT_ERROR_TIMEOUT, "timed out after 1", named(VICTIM), "did not make this call");
     must_fail(plait_barrier(world, NULL), PLAIT_ERROR_TIMEOUT, named(VICTIM));
-    rank_barrier(RANKS);
 }
 
 JOB_TEST(a_receive_times_out_too, 2)
