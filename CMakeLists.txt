@@ -18,6 +18,7 @@ include(cmake/compiler.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 
 add_subdirectory(src)
 if(PLAIT_EXAMPLES)

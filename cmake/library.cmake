@@ -3,7 +3,7 @@
 # Both are made from one object file, in which the layers are linked together and every symbol but
 # the public ones is made local. So even the static library cannot clash with a program's names.
 
-set(layers api io group engine plan reduce base)
+set(layers api io group engine plan fabric reduce base)
 list(TRANSFORM layers PREPEND plait_)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 list(POP_FRONT archives api_archive)
@@ -25,7 +25,7 @@ foreach(library plait plait_static)
                           ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
     target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    target_link_libraries(${library} PRIVATE ${SODIUM_LINK_LIBRARIES} pthread)
+    target_link_libraries(${library} PRIVATE ${SODIUM_LINK_LIBRARIES} ${YAML_LINK_LIBRARIES} pthread)
 endforeach()
 
 # Programs keep working across releases, so the soname never changes. The library cannot be

@@ -22,12 +22,21 @@ static const unit size_units[] = {
 };
 
 static const unit duration_units[] = {
-    {{"us"}, 1e3},
+    {{"ns"}, 1},
+    {{"us", "\u00b5s", "\u03bcs"}, 1e3},
     {{"ms"}, 1e6},
     {{"s", "sec", "secs", "second", "seconds"}, 1e9},
     {{"m", "min", "mins", "minute", "minutes"}, 60e9},
     {{"h", "hour", "hours"}, 3600e9},
 };
+
+static const char *const rate_prefixes[] = {"", "K", "M", "G", "T"};
+static const char *const bit_words[] = {"bit",     "bits",     "bit/s", "bits/s",
+                                        "bit/sec", "bits/sec", "be",    "e"};
+/* These count bytes if they start with a capital B. */
+static const char *const b_words[] = {"b", "bps", "b/s", "b/sec"};
+static const char *const byte_words[] = {"byte", "bytes", "byte/s", "bytes/s",
+                                         "ib",   "ib/s",  "ibps"};
 
 static const char blanks[] = " \t\r\n";
 
@@ -37,6 +46,14 @@ static bool is_word(const char *text, const char *word)
 
     text += strspn(text, blanks);
     return strncasecmp(text, word, length) == 0 && !text[length + strspn(text + length, blanks)];
+}
+
+static bool is_any_word(const char *text, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_word(text, words[i]))
+            return true;
+    return false;
 }
 
 /* Not strtod: that follows the program's locale, and takes signs, hexadecimal and "nan". */
@@ -112,7 +129,7 @@ plait_status parse_duration(const char *text, int64_t *duration_ns, fault *why)
                          "\"%.64s\" is not a duration; write a number and a unit, such as 30s or "
                          "500ms, or write off",
                          text);
-    *duration_ns = value < (double)FOREVER_NS ? (int64_t)value : FOREVER_NS;
+    *duration_ns = value < (double)FOREVER_NS ? nearest_whole(value) : FOREVER_NS;
     return PLAIT_OK;
 }
 
@@ -120,9 +137,78 @@ const char *duration_text_in(int64_t duration_ns, char *buffer, size_t size)
 {
     int64_t ms = duration_ns / MILLISECOND_NS;
 
-    if (ms % 1000)
+    if (!ms && duration_ns % MICROSECOND_NS)
+        snprintf(buffer, size, "%" PRId64 "ns", duration_ns);
+    else if (!ms && duration_ns)
+        snprintf(buffer, size, "%" PRId64 "us", duration_ns / MICROSECOND_NS);
+    else if (ms % 1000)
         snprintf(buffer, size, "%" PRId64 "ms", ms);
     else
         snprintf(buffer, size, "%" PRId64 "s", ms / 1000);
+    return buffer;
+}
+
+/* Steps over K, M, G or T, and gives its factor. */
+static double read_rate_prefix(const char **text)
+{
+    double factor = 1;
+
+    for (size_t i = 1; i < COUNT_OF(rate_prefixes); i++) {
+        factor *= 1000;
+        if (strncasecmp(*text, rate_prefixes[i], 1) == 0) {
+            ++*text;
+            return factor;
+        }
+    }
+    return 1;
+}
+
+plait_status parse_rate(const char *text, double *rate_bps, fault *why)
+{
+    double value = 0;
+    const char *number_end = read_decimal(text, &value);
+    const char *rest = number_end ? number_end + strspn(number_end, blanks) : "";
+
+    if (number_end && !*rest)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "\"%.64s\" is not a rate; add a unit, such as 25Gbit", text);
+    value *= read_rate_prefix(&rest);
+    rest += strspn(rest, blanks);
+
+    bool short_b = is_any_word(rest, b_words, COUNT_OF(b_words));
+    if ((short_b && *rest == 'B') || is_any_word(rest, byte_words, COUNT_OF(byte_words)))
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "\"%.64s\" counts bytes, and rates count bits; write one such as 25Gbit, "
+                         "with 8 bits to a byte",
+                         text);
+    if (!number_end || (*rest && !short_b && !is_any_word(rest, bit_words, COUNT_OF(bit_words))))
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "\"%.64s\" is not a rate; write one such as 200Mbit or 2.5Gbit", text);
+    if (!(value >= 1 && value <= RATE_MAX_BPS))
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.64s\" is not a rate from 1bit to %s", text,
+                         rate_text(RATE_MAX_BPS));
+    *rate_bps = (double)nearest_whole(value);
+    return PLAIT_OK;
+}
+
+/* Not %g: that follows the program's locale. */
+const char *rate_text_in(double rate_bps, char *buffer, size_t size)
+{
+    double value = rate_bps > 0 ? MIN(rate_bps, 1e30) : 0;
+    size_t prefix = 0;
+    int decimals = 0, scale = 1;
+
+    for (; value >= 999.95 && prefix + 1 < COUNT_OF(rate_prefixes); prefix++)
+        value /= 1000;
+    for (; decimals < 3 && value * scale < 999.95; decimals++)
+        scale *= 10;
+
+    int64_t digits = nearest_whole(value * scale);
+    for (; decimals && digits % 10 == 0; decimals--) {
+        digits /= 10;
+        scale /= 10;
+    }
+    snprintf(buffer, size, "%" PRId64 "%s%.*d%sbit", digits / scale, decimals ? "." : "", decimals,
+             (int)(digits % scale), rate_prefixes[prefix]);
     return buffer;
 }

@@ -1,0 +1,48 @@
+/* What the files of this folder share, and other folders do not need. Pure functions. */
+#ifndef PLAIT_FABRIC_INSIDE_H
+#define PLAIT_FABRIC_INSIDE_H
+
+#include "fabric/fabric.h"
+
+#define refuse(why, ...) fault_set(why, PLAIT_ERROR_ARGUMENT, __VA_ARGS__)
+
+/* Text from outside, made short and harmless to a terminal. It lives until the end of the block. */
+const char *shown_text_in(const char *text, char *buffer, size_t size);
+#define shown_text(text) shown_text_in(text, (char[96]){0}, 96)
+
+/* The size is that of the name's field; the kind is "host", "NIC" and so on. */
+plait_status name_check(const char *kind, const char *name, size_t size, fault *why);
+
+/* An address, or "ADDRESS:PORT", in its one spelling. False if the text is none. */
+bool address_respell(const char *text, char out[FABRIC_ADDRESS_MAX]);
+bool address_and_port_respell(const char *text, char out[FABRIC_ADDRESS_MAX]);
+
+/* For a NIC that has none. */
+plait_status fabric_set_address(fabric *self, int nic, const char *address, fault *why);
+
+/* fabric_finish, which on finding the hosts split also gives the first of those that it names. */
+plait_status fabric_finish_blaming(fabric *self, int *stranded_host, fault *why);
+
+/* "h0/eth0" or "tor". The error says what does not exist, and what may have been meant. */
+plait_status fabric_parse_end(const fabric *self, const char *text, link_end *end, fault *why);
+
+/* Adds "; did you mean ...?" to a fault, if a host's or a switch's name is close. */
+void fabric_suggest(const fabric *self, const char *name, fault *why);
+
+static inline link_end nic_end(int nic)
+{
+    return (link_end){.nic = nic, .hub = FABRIC_NONE};
+}
+
+static inline link_end hub_end(int hub)
+{
+    return (link_end){.nic = FABRIC_NONE, .hub = hub};
+}
+
+/* Where an arc arrives. */
+static inline link_end arc_head(const fabric *self, int arc)
+{
+    return self->links[arc / 2].ends[1 - arc % 2];
+}
+
+#endif
