@@ -4,5 +4,6 @@
 
 int run_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
+int lab_main(int argc, char **argv);
 
 #endif

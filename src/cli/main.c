@@ -17,6 +17,7 @@ typedef struct command {
 static const command commands[] = {
     {"run", run_main, "start the ranks of a job on this machine"},
     {"bench", bench_main, "time a collective and check its results"},
+    {"lab", lab_main, "run a job on an emulated fabric"},
 };
 
 static void print_help(FILE *out)

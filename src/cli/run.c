@@ -36,9 +36,6 @@ static const char help[] =
     "  plait run -n 4 -- python3 train.py\n"
     "  plait run -n 2 --bind core --no-prefix -- plait bench allreduce --json\n";
 
-/* The library tells waiting ranks of a failure within 2 s, and they need a moment to say so. */
-#define DEFAULT_GRACE_NS (3 * SECOND_NS)
-
 enum {
     OPTION_BIND = 256,
     OPTION_NO_PREFIX,
@@ -143,7 +140,7 @@ int run_main(int argc, char **argv)
 {
     local_job job = {.launch = {.program = program,
                                 .prefix = true,
-                                .grace_ns = DEFAULT_GRACE_NS,
+                                .grace_ns = LAUNCH_GRACE_NS,
                                 .prepare = prepare_rank,
                                 .context = &job}};
     fault why;

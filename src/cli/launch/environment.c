@@ -48,3 +48,12 @@ plait_status environment_set_rank(const rank_place *place, fault *why)
         return fault_no_memory(why);
     return PLAIT_OK;
 }
+
+plait_status environment_set_launcher(const char *master_addr, int master_port, fault *why)
+{
+    if (unsetenv("RANK") || unsetenv("WORLD_SIZE") || unsetenv("LOCAL_RANK") ||
+        unsetenv("LOCAL_WORLD_SIZE") || setenv("MASTER_ADDR", master_addr, 1) ||
+        set_number("MASTER_PORT", master_port))
+        return fault_no_memory(why);
+    return PLAIT_OK;
+}

@@ -18,4 +18,7 @@ plait_status environment_set_job(fault *why);
 /* In a rank's own process: the variables of torchrun. */
 plait_status environment_set_rank(const rank_place *place, fault *why);
 
+/* For a command that starts the ranks itself: where they meet, and no rank for them to inherit. */
+plait_status environment_set_launcher(const char *master_addr, int master_port, fault *why);
+
 #endif

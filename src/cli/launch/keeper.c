@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -29,6 +30,7 @@ typedef struct keeper {
     int stop_signal;         /* the first that was passed on, or 0 */
     int64_t terminate_at_ns; /* these two only ever come closer, until they are acted on */
     int64_t kill_at_ns;
+    int64_t started_ns, tend_at_ns;
 } keeper;
 
 static void PRINTF_LIKE(2) say(const keeper *self, const char *format, ...)
@@ -116,9 +118,27 @@ static void terminate(keeper *self)
     bring_forward(&self->kill_at_ns, self->job->grace_ns);
 }
 
+static void tend(keeper *self)
+{
+    const launch *job = self->job;
+    int64_t next_ns = FOREVER_NS;
+    fault why;
+
+    if (job->tend && self->running &&
+        job->tend(job->context, clock_now_ns() - self->started_ns, self->messages, &next_ns,
+                  &why)) {
+        say(self, "%s", why.text);
+        if (!self->exit_status)
+            self->exit_status = EXIT_FAILURE;
+        bring_forward(&self->terminate_at_ns, 0);
+    }
+    self->tend_at_ns = self->started_ns + next_ns;
+}
+
 static void await_event(keeper *self)
 {
-    int wait_ms = clock_wait_ms(clock_now_ns(), MIN(self->terminate_at_ns, self->kill_at_ns));
+    int64_t deadline_ns = MIN(self->tend_at_ns, MIN(self->terminate_at_ns, self->kill_at_ns));
+    int wait_ms = clock_wait_ms(clock_now_ns(), deadline_ns);
     struct timespec timeout = {wait_ms / 1000, wait_ms % 1000 * MILLISECOND_NS};
     sigset_t awaited;
     siginfo_t info;
@@ -139,6 +159,7 @@ static void await_event(keeper *self)
 
 static void watch(keeper *self, pid_t launcher)
 {
+    self->tend_at_ns = self->started_ns = clock_now_ns();
     while (descendants_exist() && getppid() == launcher) {
         if (clock_now_ns() >= self->kill_at_ns) {
             announce(self, "SIGKILL");
@@ -146,6 +167,8 @@ static void watch(keeper *self, pid_t launcher)
                 self->exit_status = EXIT_SIGNAL_BASE + SIGKILL;
             return;
         }
+        if (clock_now_ns() >= self->tend_at_ns)
+            tend(self);
         if (clock_now_ns() >= self->terminate_at_ns)
             terminate(self);
         await_event(self);

@@ -30,10 +30,15 @@ typedef struct launcher {
     bool stopping;
 } launcher;
 
+int launch_descriptors(int ranks)
+{
+    return DESCRIPTORS_SPARE + ranks * DESCRIPTORS_A_RANK;
+}
+
 /* The ranks inherit the raised limit, which suits them: each needs a connection a peer. */
 static plait_status raise_descriptor_limit(const launch *job, fault *why)
 {
-    rlim_t needed = DESCRIPTORS_SPARE + (job->prefix ? (rlim_t)job->ranks * DESCRIPTORS_A_RANK : 0);
+    rlim_t needed = (rlim_t)launch_descriptors(job->prefix ? job->ranks : 0);
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= needed)

@@ -14,7 +14,10 @@
 
 #include <stdbool.h>
 
-#include "base/fault.h"
+#include "base/units.h"
+
+/* The library tells waiting ranks of a failure within 2 s, and they need a moment to say so. */
+#define LAUNCH_GRACE_NS (3 * SECOND_NS)
 
 enum {
     LAUNCH_RANKS_MAX = 1024,
@@ -29,8 +32,16 @@ typedef struct launch {
 
     /* Runs in each rank's process before the command: sets variables, enters namespaces. */
     plait_status (*prepare)(void *context, int rank, fault *why);
+    /* May be NULL. Runs in the keeper once the ranks have started, and again at each time since
+     * then that it asks for, while any is running. Lines written to the descriptor reach stderr. A
+     * failure ends the job. */
+    plait_status (*tend)(void *context, int64_t elapsed_ns, int messages, int64_t *next_ns,
+                         fault *why);
     void *context;
 } launch;
+
+/* The most file descriptors that launching so many ranks takes. */
+int launch_descriptors(int ranks);
 
 /* Returns the exit status, once every process of the job is gone. Prints what went wrong. */
 int launch_run(const launch *job);

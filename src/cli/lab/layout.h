@@ -1,0 +1,72 @@
+/* What a lab is to be made of: the fabric with a management network added, and the node, name and
+ * address of each device. Pure functions. The caller owns the struct, and zeroes it first.
+ *
+ * A node is a network namespace. The hosts come first, then the closet, which holds all bridges,
+ * and then a router for each switch of a network with a cycle. A port is the device at one end of
+ * a link, and has the number of the arc that leaves there. */
+#ifndef PLAIT_CLI_LAB_LAYOUT_H
+#define PLAIT_CLI_LAB_LAYOUT_H
+
+#include "cli/lab/addresses.h"
+
+#define MANAGEMENT_NAME "mgmt"
+#define MANAGEMENT_RATE_BPS 10e6
+
+enum {
+    LAB_HOSTS_MAX = 128,
+    LAB_SWITCHES_MAX = 256,
+    LAB_LINKS_MAX = 1000, /* a bridge takes 1,023 ports */
+    /* These count the management network. */
+    LAYOUT_NICS_MAX = LAB_HOSTS_MAX * (FABRIC_HOST_NICS_MAX + 1),
+    LAYOUT_SWITCHES_MAX = LAB_SWITCHES_MAX + 1,
+    LAYOUT_LINKS_MAX = LAB_LINKS_MAX + LAB_HOSTS_MAX,
+    LAYOUT_NODES_MAX = LAB_HOSTS_MAX + 1 + LAB_SWITCHES_MAX,
+};
+
+typedef struct layout {
+    fabric *data;  /* what was asked for, without the failed links */
+    fabric *graph; /* the same, with a last NIC on each host, a last switch, and their links */
+    int closet, node_count;
+    bool has_ipv4, has_ipv6; /* in the data */
+    bool has_failed_links;
+    lab_address addresses[LAYOUT_NICS_MAX];
+    int switch_nodes[LAYOUT_SWITCHES_MAX];
+    /* The link runs through a bridge of its own, where it can be broken behind both ends' backs. */
+    bool patched[LAYOUT_LINKS_MAX];
+} layout;
+
+typedef struct lab_port {
+    int node;
+    char name[FABRIC_NIC_NAME_MAX];
+    char mac[sizeof "02:00:00:00:00:00"];
+    int index; /* the kernel's; no two devices of a lab share one */
+} lab_port;
+
+/* Refuses a fabric beyond the limits. */
+plait_status layout_check_size(const fabric *whole, fault *why);
+
+/* Failed links do not change the addresses. Call layout_destroy even if this fails. */
+plait_status layout_init(layout *self, const fabric *whole, const bool *failed_links, fault *why);
+void layout_destroy(layout *self);
+
+lab_port layout_port(const layout *self, int arc);
+/* Also for a NIC that is not plugged in. */
+lab_port layout_nic_port(const layout *self, int nic);
+
+static inline link_end layout_end(const layout *self, int arc)
+{
+    return self->graph->links[arc / 2].ends[arc % 2];
+}
+
+/* The number in the graph of a NIC of the data. Hosts, switches and links keep theirs. */
+static inline int layout_nic(const layout *self, int data_nic)
+{
+    return data_nic + self->data->nics[data_nic].host;
+}
+
+static inline int layout_management_nic(const layout *self, int host)
+{
+    return self->graph->hosts[host].first_nic + self->graph->hosts[host].nic_count - 1;
+}
+
+#endif

@@ -1,0 +1,151 @@
+#include "cli/lab/options.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "cli/cli.h"
+#include "cli/launch/launch.h"
+#include "fabric/file.h"
+
+static const char usage[] =
+    "usage: plait lab [OPTIONS] FABRIC -- COMMAND [ARGUMENTS]\n"
+    "\n"
+    "Builds FABRIC on this machine from network namespaces and rate-limited links, runs COMMAND\n"
+    "on each host, and reports the bytes on each link. It needs iproute2, and root or user\n"
+    "namespaces. Latency is not emulated.\n"
+    "\n"
+    "Options:\n"
+    "  --ranks-per-host N  ranks on each host (default: 1)\n"
+    "  --routes            hosts forward, and have routes to all addresses, as Gloo and MPI need\n"
+    "  --mpi               --routes, and run COMMAND once, on the first host, ready for Open MPI\n"
+    "  --fail LINK         build the fabric without this link; may be repeated\n"
+    "  --at TIME:ACTION:LINK[:RATE]\n"
+    "                      cut, silence, slow or restore a link at TIME; may be repeated\n"
+    "  --report FILE       write each link's bytes and drops as JSON\n"
+    "  -q, --quiet         print no table\n"
+    "  --no-prefix         let the ranks write straight to stdout and stderr, with no \"[rank]\"\n"
+    "  --grace TIME        how long ranks have before each step of being stopped (default: 3s)\n"
+    "  -h, --help          show this text\n"
+    "\n"
+    "FABRIC is a file, or one of these:\n";
+
+static const char notes[] =
+    "\n"
+    "A LINK is named by a NIC, h0/eth1, or by both ends, leaf0-spine1. The ranks meet on a "
+    "network\n"
+    "of 10Mbit, mgmt. Variables, signals and the exit status are those of \"plait run\".\n"
+    "\n"
+    "Examples:\n"
+    "  plait lab bcube:3x3@200Mbit -- plait bench allreduce -b 16M -e 16M\n"
+    "  plait lab --at 2s:cut:h0/eth1 --at 5s:restore:h0/eth1 rails:4@200Mbit,200Mbit -- ./train\n"
+    "  plait lab --mpi rails:4@200Mbit -- mpirun -n 4 ./train\n";
+
+enum {
+    OPTION_RANKS_PER_HOST = 256,
+    OPTION_ROUTES,
+    OPTION_MPI,
+    OPTION_FAIL,
+    OPTION_AT,
+    OPTION_REPORT,
+    OPTION_NO_PREFIX,
+    OPTION_GRACE,
+};
+
+static int print_help(void)
+{
+    fputs(usage, stdout);
+    fabric_print_generators(stdout);
+    printf("It may have %d hosts, %d switches and %d links.\n", LAB_HOSTS_MAX, LAB_SWITCHES_MAX,
+           LAB_LINKS_MAX);
+    fputs(notes, stdout);
+    return cli_finish(LAB_PROGRAM, EXIT_SUCCESS);
+}
+
+static int append(text_list *list, const char *option, const char *text)
+{
+    if (list->count == (int)COUNT_OF(list->texts))
+        return cli_refuse(LAB_PROGRAM, "%s may be given %d times at most", option, list->count);
+    list->texts[list->count++] = text;
+    return CLI_PROCEED;
+}
+
+static int read_option(int option, char **argv, lab_options *out)
+{
+    fault why;
+    int64_t ranks = 0;
+
+    switch (option) {
+    case OPTION_RANKS_PER_HOST:
+        if (parse_integer(optarg, 1, LAUNCH_RANKS_MAX, &ranks, &why))
+            return cli_refuse(LAB_PROGRAM, "--ranks-per-host: %s", why.text);
+        out->ranks_per_host = (int)ranks;
+        return CLI_PROCEED;
+    case OPTION_ROUTES:
+        out->routes = true;
+        return CLI_PROCEED;
+    case OPTION_MPI:
+        out->mpi = out->routes = true;
+        out->prefix = false;
+        return CLI_PROCEED;
+    case OPTION_FAIL:
+        return append(&out->failures, "--fail", optarg);
+    case OPTION_AT:
+        return append(&out->events, "--at", optarg);
+    case OPTION_REPORT:
+        out->report = optarg;
+        return CLI_PROCEED;
+    case 'q':
+        out->quiet = true;
+        return CLI_PROCEED;
+    case OPTION_NO_PREFIX:
+        out->prefix = false;
+        return CLI_PROCEED;
+    case OPTION_GRACE:
+        if (parse_duration(optarg, &out->grace_ns, &why))
+            return cli_refuse(LAB_PROGRAM, "--grace: %s", why.text);
+        return CLI_PROCEED;
+    case 'h':
+        return print_help();
+    default:
+        return cli_refuse_option(LAB_PROGRAM, option, argv);
+    }
+}
+
+int lab_options_read(int argc, char **argv, lab_options *out)
+{
+    static const struct option options[] = {
+        {"ranks-per-host", required_argument, NULL, OPTION_RANKS_PER_HOST},
+        {"routes", no_argument, NULL, OPTION_ROUTES},
+        {"mpi", no_argument, NULL, OPTION_MPI},
+        {"fail", required_argument, NULL, OPTION_FAIL},
+        {"at", required_argument, NULL, OPTION_AT},
+        {"report", required_argument, NULL, OPTION_REPORT},
+        {"quiet", no_argument, NULL, 'q'},
+        {"no-prefix", no_argument, NULL, OPTION_NO_PREFIX},
+        {"grace", required_argument, NULL, OPTION_GRACE},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+
+    *out = (lab_options){.ranks_per_host = 1, .prefix = true, .grace_ns = LAUNCH_GRACE_NS};
+    /* With "-", getopt_long hands over other words as option 1, so options may follow FABRIC. */
+    for (int option; (option = getopt_long(argc, argv, "-:qh", options, NULL)) != -1;) {
+        int status = CLI_PROCEED;
+        if (option != 1)
+            status = read_option(option, argv, out);
+        else if (out->fabric)
+            status = cli_refuse(LAB_PROGRAM, "put -- between the fabric and the command");
+        else
+            out->fabric = optarg;
+        if (status != CLI_PROCEED)
+            return status;
+    }
+    if (!out->fabric)
+        return cli_refuse(LAB_PROGRAM, "name a fabric, such as rails:4@200Mbit");
+    if (optind == argc)
+        return cli_refuse(LAB_PROGRAM, "name the command that each host runs, after --");
+    out->command = argv + optind;
+    return CLI_PROCEED;
+}

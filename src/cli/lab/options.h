@@ -1,0 +1,25 @@
+/* The command line of plait lab. The caller owns the struct, which points into argv. */
+#ifndef PLAIT_CLI_LAB_OPTIONS_H
+#define PLAIT_CLI_LAB_OPTIONS_H
+
+#include "cli/lab/events.h"
+
+typedef struct text_list {
+    const char *texts[EVENTS_MAX];
+    int count;
+} text_list;
+
+typedef struct lab_options {
+    const char *fabric;
+    char **command;
+    int ranks_per_host;
+    bool routes, mpi, quiet, prefix;
+    int64_t grace_ns;
+    const char *report; /* or NULL */
+    text_list failures, events;
+} lab_options;
+
+/* Returns CLI_PROCEED, or else an exit status, having said why. */
+int lab_options_read(int argc, char **argv, lab_options *out);
+
+#endif

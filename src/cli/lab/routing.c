@@ -1,0 +1,121 @@
+#include "cli/lab/routing.h"
+
+#include "fabric/routes.h"
+
+enum {
+    FIRST_TABLE = 100,
+};
+
+/* On the host's own list, from 0. */
+static int nic_place(const fabric *graph, int nic)
+{
+    return nic - graph->hosts[graph->nics[nic].host].first_nic;
+}
+
+static int nics_on_network(const fabric *graph, int host, int network)
+{
+    int count = 0;
+
+    for (int i = 0; network != FABRIC_NONE && i < graph->hosts[host].nic_count; i++)
+        count += graph->nics[graph->hosts[host].first_nic + i].network == network;
+    return count;
+}
+
+/* Neighbours are permanent, since all namespaces of a machine share a limit on learnt ones, by
+ * default 1,024. It also keeps a silent link from failing with "no route to host". Behind routers,
+ * every neighbour has the MAC address of the nearest, so the host still sees one subnet. */
+static void add_neighbour(lab *self, int nic, int peer)
+{
+    const layout *plan = &self->plan;
+    lab_port facing = layout_port(plan, nic_arc(plan->graph, nic) ^ 1);
+
+    script_add(&self->script, "neighbour add %s dev %s lladdr %s nud permanent\n",
+               lab_address_text(&plan->addresses[peer]), plan->graph->nics[nic].name,
+               facing.node > plan->closet ? facing.mac : layout_nic_port(plan, peer).mac);
+}
+
+static void add_direct_route(lab *self, int nic, int peer, const char *keyword, int number)
+{
+    script_add(&self->script, "route add %s dev %s src %s %s %d\n",
+               lab_address_text(&self->plan.addresses[peer]), self->plan.graph->nics[nic].name,
+               lab_address_text(&self->plan.addresses[nic]), keyword, number);
+}
+
+static void add_network(lab *self, int nic)
+{
+    const fabric *graph = self->plan.graph;
+    const fabric_nic *own = &graph->nics[nic];
+    const fabric_network *network = &graph->networks[own->network];
+    const lab_address *address = &self->plan.addresses[nic];
+    int table = FIRST_TABLE + nic_place(graph, nic);
+    /* Linux picks a NIC by the destination alone, unless the source has a table of its own. */
+    bool has_twin = nics_on_network(graph, own->host, own->network) > 1;
+    /* Failed links may split a subnet between a host's NICs, too. */
+    bool ambiguous = address->ambiguous || self->plan.has_failed_links;
+
+    for (int i = 0; i < network->nic_count; i++) {
+        int peer = network->nics[i];
+        if (graph->nics[peer].host == own->host)
+            continue;
+        add_neighbour(self, nic, peer);
+        if (ambiguous)
+            add_direct_route(self, nic, peer, "metric", 1 + nic_place(graph, nic));
+        if (has_twin)
+            add_direct_route(self, nic, peer, "table", table);
+    }
+    if (has_twin)
+        script_add(&self->script, "rule add from %s table %d\n", lab_address_text(address), table);
+}
+
+/* Of the shortest ways, one that ends at the NIC itself, so that a host's addresses spread the
+ * traffic over its links. */
+static hop first_hop(const fabric *data, routes *ways, int host, int target_nic)
+{
+    int target = data->nics[target_nic].host;
+
+    for (int i = 0; i < routes_count(ways, host, target); i++) {
+        way each = routes_way(ways, host, target, i);
+        if (each.hops[each.hop_count - 1].to == target_nic)
+            return each.hops[0];
+    }
+    return routes_way(ways, host, target, 0).hops[0];
+}
+
+static void add_far_routes(lab *self, routes *ways, int host)
+{
+    const layout *plan = &self->plan;
+    const fabric *data = plan->data;
+
+    for (int nic = 0; nic < data->nic_count; nic++) {
+        const lab_address *target = &plan->addresses[layout_nic(plan, nic)];
+        if (!target->family || data->nics[nic].host == host ||
+            nics_on_network(data, host, data->nics[nic].network))
+            continue;
+
+        hop first = first_hop(data, ways, host, nic);
+        script_add(&self->script, "route add %s via %s dev %s onlink src %s\n",
+                   lab_address_text(target),
+                   lab_address_text(&plan->addresses[layout_nic(plan, first.to)]),
+                   data->nics[first.from].name,
+                   lab_address_text(&plan->addresses[layout_nic(plan, first.from)]));
+    }
+}
+
+plait_status routing_build(lab *self, bool through_hosts, fault *why)
+{
+    const fabric *graph = self->plan.graph;
+    routes *ways = NULL;
+    plait_status status = through_hosts ? routes_create(self->plan.data, &ways, why) : PLAIT_OK;
+
+    for (int host = 0; host < graph->host_count && !status; host++) {
+        for (int i = 0; i < graph->hosts[host].nic_count; i++)
+            if (graph->nics[graph->hosts[host].first_nic + i].link != FABRIC_NONE)
+                add_network(self, graph->hosts[host].first_nic + i);
+        if (ways)
+            add_far_routes(self, ways, host);
+        status = lab_apply(self, TOOL_IP, host, why);
+    }
+    if (ways)
+        routes_free(ways);
+    return status;
+}

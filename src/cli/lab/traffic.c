@@ -1,0 +1,123 @@
+#include "cli/lab/traffic.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/pkt_sched.h>
+#include <linux/rtnetlink.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/units.h"
+
+enum {
+    DUMP_BYTES_MAX = 32768, /* the most that the kernel sends at a time */
+};
+
+static void read_queue(traffic *self, const struct nlmsghdr *message)
+{
+    const struct tcmsg *queue = NLMSG_DATA(message);
+    int arc = (int)(queue->tcm_handle >> 16) - 1;
+    int left = (int)TCA_PAYLOAD(message);
+
+    if (queue->tcm_parent != TC_H_ROOT || arc < 0 || arc >= 2 * LAYOUT_LINKS_MAX)
+        return;
+    for (const struct rtattr *each = TCA_RTA(queue); RTA_OK(each, left);
+         each = RTA_NEXT(each, left)) {
+        struct tc_stats counted = {0};
+        if (each->rta_type != TCA_STATS)
+            continue;
+        memcpy(&counted, RTA_DATA(each), MIN(sizeof counted, RTA_PAYLOAD(each)));
+        self->bytes[arc] = counted.bytes;
+        self->drops[arc] = counted.drops;
+    }
+}
+
+/* A failure sets errno. */
+static bool read_queues(traffic *self, int kernel)
+{
+    struct {
+        struct nlmsghdr header;
+        struct tcmsg body;
+    } request = {.header = {.nlmsg_len = sizeof request,
+                            .nlmsg_type = RTM_GETQDISC,
+                            .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP}};
+    struct nlmsghdr answer[DUMP_BYTES_MAX / sizeof(struct nlmsghdr)];
+
+    if (send(kernel, &request, sizeof request, 0) < 0)
+        return false;
+    for (ssize_t left; (left = recv(kernel, answer, sizeof answer, 0)) > 0;) {
+        for (const struct nlmsghdr *each = answer; NLMSG_OK(each, left);
+             each = NLMSG_NEXT(each, left)) {
+            if (each->nlmsg_type == NLMSG_ERROR)
+                errno = -((const struct nlmsgerr *)NLMSG_DATA(each))->error;
+            if (each->nlmsg_type != RTM_NEWQDISC)
+                return each->nlmsg_type == NLMSG_DONE;
+            read_queue(self, each);
+        }
+    }
+    return false;
+}
+
+/* A queue counts the headers of every packet on the wire, which a device does not for offloads. */
+static plait_status count_node(void *context, int node, fault *why)
+{
+    int kernel = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    plait_status status = PLAIT_OK;
+
+    (void)node;
+    if (kernel < 0 || !read_queues(context, kernel))
+        status = fault_set(why, PLAIT_ERROR_SYSTEM, "cannot read the links' counters: %s",
+                           errno_text(errno));
+    if (kernel >= 0)
+        close(kernel);
+    return status;
+}
+
+plait_status traffic_count(const lab *in, traffic *out, fault *why)
+{
+    return spaces_visit(&in->spaces, &in->plan, count_node, out, why);
+}
+
+static const char *end_text_in(const layout *plan, int arc, char *buffer, size_t size)
+{
+    return link_end_text_in(plan->graph, layout_end(plan, arc), buffer, size);
+}
+#define end_text(plan, arc) end_text_in(plan, arc, (char[96]){0}, 96)
+
+void traffic_print_table(const traffic *self, const layout *plan, FILE *to)
+{
+    int arc_count = 2 * plan->graph->link_count;
+    int width = 1;
+
+    for (int arc = 0; arc < arc_count; arc++)
+        width = MAX(width, (int)strlen(end_text(plan, arc)));
+    fprintf(to, "%-*s  %-*s  %10s  %14s  %14s  %8s\n", width, "A", width, "B", "rate",
+            "bytes A to B", "bytes B to A", "drops");
+    for (int arc = 0; arc < arc_count; arc += 2)
+        fprintf(to, "%-*s  %-*s  %10s  %14" PRIu64 "  %14" PRIu64 "  %8" PRIu64 "\n", width,
+                end_text(plan, arc), width, end_text(plan, arc + 1),
+                rate_text(arc_rate_bps(plan->graph, arc)), self->bytes[arc], self->bytes[arc + 1],
+                self->drops[arc] + self->drops[arc + 1]);
+}
+
+/* The names of a fabric hold nothing that JSON must escape. */
+static void print_links(const traffic *self, const layout *plan, int first, int end, FILE *to)
+{
+    for (int arc = 2 * first; arc < 2 * end; arc += 2)
+        fprintf(to,
+                "%s\n    {\"ends\": [\"%s\", \"%s\"], \"rate_bps\": %.0f, \"bytes\": [%" PRIu64
+                ", %" PRIu64 "], \"drops\": [%" PRIu64 ", %" PRIu64 "]}",
+                arc > 2 * first ? "," : "", end_text(plan, arc), end_text(plan, arc + 1),
+                arc_rate_bps(plan->graph, arc), self->bytes[arc], self->bytes[arc + 1],
+                self->drops[arc], self->drops[arc + 1]);
+}
+
+void traffic_print_json(const traffic *self, const layout *plan, FILE *to)
+{
+    fputs("{\n  \"links\": [", to);
+    print_links(self, plan, 0, plan->data->link_count, to);
+    fputs("\n  ],\n  \"management\": [", to);
+    print_links(self, plan, plan->data->link_count, plan->graph->link_count, to);
+    fputs("\n  ]\n}\n", to);
+}
