@@ -22,7 +22,7 @@ typedef struct hop {
 typedef struct way {
     const hop *hops; /* valid until the next routes_way or routes_detour */
     int hop_count;   /* each host between two hops relays */
-    double rate_bps; /* if nothing else is sent */
+    double rate_bps; /* of one flow, on the worst path through switches, if nothing else is sent */
     int64_t latency_ns;
 } way;
 
@@ -32,7 +32,8 @@ void routes_free(routes *self);
 
 /* Two hosts that share networks have a way for each pair of NICs there: on each network the i-th
  * NIC of one goes with the i-th of the other, and the host with fewer starts over. Other hosts have
- * up to four ways through relays, each of the fewest hops, which share as few links as can be.
+ * up to four ways through relays, each of the fewest hops, which share few links. Each is there
+ * only because the ways together carry more with it.
  *
  * Way i from b to a is way i from a to b, backwards. Way 0 is a widest one. Among equals it varies
  * with the pair, so that the traffic of many pairs spreads over the links. */
@@ -47,7 +48,7 @@ bool routes_detour(routes *self, int from_host, int to_host, const bool *avoided
 bool routes_need_relays(routes *self);
 
 /* Visits each arc that a hop loads, once, with its share of the hop's traffic. Switches divide it
- * evenly among their next switches on shortest paths. */
+ * evenly among their next links on shortest paths. A visitor must not use the routes. */
 typedef void (*arc_visitor)(void *context, int arc, double share);
 void routes_spread(routes *self, hop taken, arc_visitor visit, void *context);
 
