@@ -4,6 +4,10 @@
 
 #include "fabric/fabric.h"
 
+enum {
+    FILE_VERSION = 1
+};
+
 #define refuse(why, ...) fault_set(why, PLAIT_ERROR_ARGUMENT, __VA_ARGS__)
 
 /* Text from outside, made short and harmless to a terminal. It lives until the end of the block. */

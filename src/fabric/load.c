@@ -1,4 +1,4 @@
-/* Tells a generator from a file's path, and reads the generator's numbers. */
+/* Tells a generator from a file's path, and reads either. */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 
 #include "base/spelling.h"
 #include "base/units.h"
+#include "fabric/document.h"
 #include "fabric/file.h"
 #include "fabric/generator.h"
 
@@ -128,7 +129,7 @@ static plait_status refuse_missing(const char *text, fault *why)
     const char *nearest =
         text[length] == '/' ? NULL : spelling_nearest(word, names, COUNT_OF(names));
     if (!nearest && text[length] != ':')
-        return refuse(why, "%.256s: there is no such file", text);
+        return refuse(why, "there is no file \"%.256s\"", text);
     fault_write(why, PLAIT_ERROR_ARGUMENT, "%s is neither a file nor a generator",
                 shown_text(text));
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -141,6 +142,43 @@ static plait_status refuse_missing(const char *text, fault *why)
     return PLAIT_ERROR_ARGUMENT;
 }
 
+/* The file may be a pipe, so its size is not asked for. Reading stops just past the limit. */
+static plait_status load_stream(const char *path, FILE *from, fabric **out, fault *why)
+{
+    size_t size = 0, room = 0;
+    char *bytes = NULL;
+
+    while (size == room && size <= DOCUMENT_BYTES_MAX) {
+        room = MIN(MAX(2 * room, 64 * KIB), DOCUMENT_BYTES_MAX + 1);
+
+        char *larger = realloc(bytes, room);
+        if (!larger) {
+            free(bytes);
+            return fault_no_memory(why);
+        }
+        bytes = larger;
+        size += fread(bytes + size, 1, room - size, from);
+    }
+
+    plait_status status = ferror(from) ? refuse(why, "%.256s: %s", path, errno_text(errno))
+                                       : fabric_parse(path, bytes, size, out, why);
+    free(bytes);
+    return status;
+}
+
+static plait_status load_file(const char *path, fabric **out, fault *why)
+{
+    FILE *from = fopen(path, "rbe");
+
+    if (!from)
+        return errno == ENOENT ? refuse_missing(path, why)
+                               : refuse(why, "%.256s: %s", path, errno_text(errno));
+
+    plait_status status = load_stream(path, from, out, why);
+    fclose(from);
+    return status;
+}
+
 plait_status fabric_load(const char *text, fabric **out, fault *why)
 {
     size_t length = strcspn(text, ":");
@@ -148,5 +186,5 @@ plait_status fabric_load(const char *text, fabric **out, fault *why)
     for (const generator *it = generators; it < generators + COUNT_OF(generators); it++)
         if (text[length] && length == strlen(it->name) && !strncasecmp(text, it->name, length))
             return generate(it, text, out, why);
-    return refuse_missing(text, why);
+    return load_file(text, out, why);
 }
