@@ -5,7 +5,8 @@
 
 #include <stddef.h>
 
-#ifdef __SANITIZE_ADDRESS__
+/* Without the sanitizer, the header's two macros do nothing. */
+#if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #else
 #define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)

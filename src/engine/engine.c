@@ -48,7 +48,7 @@ void engine_free(engine *self)
 /* A rank's messages to itself take the same way as any others, but never leave the engine. */
 static bool loop_back(engine *self)
 {
-    parcel *own = self->peers[self->rank] ? engine_take(self, self->rank, 0) : NULL;
+    parcel *own = self->peers[self->rank] ? engine_take(self, self->rank, 0, ALL_WAYS) : NULL;
 
     if (!own)
         return false;

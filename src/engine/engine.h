@@ -59,8 +59,16 @@ typedef struct parcel {
  * yet takes the frames when it can. */
 int engine_next_addressee(engine *self);
 
-/* The next frame for the rank, to be sent on the driver's path of that number; or NULL. */
-parcel *engine_take(engine *self, int rank, int path);
+/* A schedule gives each chunk one of the fabric's ways; other data takes way 0. Bit i of a set of
+ * ways stands for way i. The driver says which ways each of its paths serves. */
+#define ALL_WAYS UINT32_MAX
+
+/* The ways for which data is waiting. */
+uint32_t engine_queued_ways(const engine *self, int rank);
+
+/* The next frame for the rank, to be sent on the driver's path of that number; or NULL. Whatever
+ * the ways, it may be one without data, or one that another path has lost. */
+parcel *engine_take(engine *self, int rank, int path, uint32_t ways);
 /* All of the frame has been written. */
 void engine_sent(engine *self, int rank, parcel *sent);
 

@@ -18,6 +18,7 @@ shipment *shipment_create(engine *self, peer *to, const frame *head)
     added->owner = NULL;
     added->via = NULL;
     added->copy = NULL;
+    added->way = 0;
     added->with_driver = added->lost = false;
     return added;
 }
@@ -31,8 +32,21 @@ void shipment_free(engine *self, shipment *done)
 
 void shipment_queue(engine *self, peer *to, shipment *ready)
 {
-    list_append(&to->queued, &ready->link);
+    list_append(&to->queued[ready->way], &ready->link);
+    to->queued_ways |= UINT32_C(1) << ready->way;
     peer_address(self, to);
+}
+
+static void unqueue(peer *to, shipment *gone)
+{
+    list_remove(&gone->link);
+    if (list_is_empty(&to->queued[gone->way]))
+        to->queued_ways &= ~(UINT32_C(1) << gone->way);
+}
+
+uint32_t engine_queued_ways(const engine *self, int rank)
+{
+    return self->peers[rank] ? self->peers[rank]->queued_ways : 0;
 }
 
 /* Moves the payload out of its owner's buffer. */
@@ -105,7 +119,7 @@ static shipment *next_lost(peer *to)
 }
 
 /* Credit goes before data, unless the first chunk can carry it. */
-static shipment *next_new(engine *self, peer *to)
+static shipment *next_new(engine *self, peer *to, uint32_t ways)
 {
     shipment *next = list_pop(&to->urgent, shipment, link);
 
@@ -113,7 +127,8 @@ static shipment *next_new(engine *self, peer *to)
         return next;
 
     channel *due = list_first(&to->credits_due, channel, due);
-    next = list_first(&to->queued, shipment, link);
+    if (ways &= to->queued_ways)
+        next = list_first(&to->queued[__builtin_ctz(ways)], shipment, link);
     if (due && (!next || next->via != due)) {
         next = shipment_create(self, to, &due->owner->signature);
         if (next) {
@@ -121,7 +136,7 @@ static shipment *next_new(engine *self, peer *to)
             operation_stamp(due, &next->outside.head);
         }
     } else if (next) {
-        list_remove(&next->link);
+        unqueue(to, next);
         if (next->via)
             operation_stamp(next->via, &next->outside.head);
     }
@@ -140,7 +155,7 @@ static void number(engine *self, peer *to, shipment *next)
         head->flags |= FRAME_WANTS_ACK;
 }
 
-parcel *engine_take(engine *self, int rank, int path)
+parcel *engine_take(engine *self, int rank, int path, uint32_t ways)
 {
     peer *to = self->peers[rank];
 
@@ -148,7 +163,7 @@ parcel *engine_take(engine *self, int rank, int path)
         return NULL;
 
     shipment *next = to->lost_count ? next_lost(to) : NULL;
-    if (!next && to->next_serial - to->acked < SERIAL_WINDOW && (next = next_new(self, to))) {
+    if (!next && to->next_serial - to->acked < SERIAL_WINDOW && (next = next_new(self, to, ways))) {
         if (!to->lossless)
             number(self, to, next);
         list_append(&to->flight, &next->link);
@@ -267,9 +282,12 @@ void outbound_withdraw(engine *self, peer *to, const task *failed)
 {
     bool starved = false;
 
-    list_each (unsent, &to->queued, shipment, link) {
-        if (unsent->owner == failed) {
+    for (int i = 0; i < WAYS_MAX; i++) {
+        list_each (unsent, &to->queued[i], shipment, link) {
+            if (unsent->owner != failed)
+                continue;
             to->spent -= eager_cost(&unsent->outside.head);
+            unqueue(to, unsent);
             shipment_free(self, unsent);
         }
     }
@@ -288,14 +306,19 @@ void outbound_withdraw(engine *self, peer *to, const task *failed)
         peer_starve(self, to);
 }
 
+static void drop_all(engine *self, list *shipments)
+{
+    list_each (dropped, shipments, shipment, link)
+        shipment_free(self, dropped);
+}
+
 void outbound_clear(engine *self, peer *to)
 {
-    list *lists[] = {&to->urgent, &to->queued, &to->flight};
-
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        list_each (dropped, lists[i], shipment, link)
-            shipment_free(self, dropped);
-    }
+    drop_all(self, &to->urgent);
+    drop_all(self, &to->flight);
+    for (int i = 0; i < WAYS_MAX; i++)
+        drop_all(self, &to->queued[i]);
+    to->queued_ways = 0;
     while (list_pop(&to->credits_due, channel, due))
         continue;
     to->lost_count = 0;

@@ -14,7 +14,8 @@ peer *peer_create(engine *self, int rank)
     list_append(&self->known_peers, &added->known);
     list_init(&added->addressed);
     list_init(&added->urgent);
-    list_init(&added->queued);
+    for (int i = 0; i < WAYS_MAX; i++)
+        list_init(&added->queued[i]);
     list_init(&added->credits_due);
     list_init(&added->flight);
     list_init(&added->arrivals);
@@ -111,7 +112,7 @@ int engine_unsettled_rank(const engine *self)
 {
     list_each (to, &self->known_peers, peer, known) {
         bool settled = list_is_empty(&to->urgent) &&
-                       (!to->met || (list_is_empty(&to->queued) && list_is_empty(&to->flight)));
+                       (!to->met || (!to->queued_ways && list_is_empty(&to->flight)));
 
         if (!settled && to->rank != self->rank)
             return to->rank;

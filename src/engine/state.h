@@ -3,6 +3,7 @@
 #define PLAIT_ENGINE_STATE_H
 
 #include "engine/task.h"
+#include "fabric/routes.h"
 
 enum {
     /* Frames that may be unacknowledged at once, and so the reach of the receiver's memory of
@@ -27,7 +28,8 @@ typedef struct peer {
     bool lossless, met;
     list known, addressed; /* in the engine's lists */
 
-    list urgent, queued; /* shipments that are yet to be taken */
+    list urgent; /* shipments that are yet to be taken, as are the queued ones */
+    uint32_t queued_ways;
     list credits_due;    /* channels */
     list flight;         /* shipments that were taken, by serial */
     uint32_t lost_count; /* of those, the ones to be taken again */
@@ -47,6 +49,7 @@ typedef struct peer {
     bool heard, awaited;
     int64_t silent_ns, unpinged_ns;
 
+    list queued[WAYS_MAX];
     uint64_t seen[SERIAL_WINDOW / 64];
     fault cause; /* of its being gone */
 } peer;
@@ -71,7 +74,7 @@ typedef struct shipment {
     channel *via; /* for a chunk, while it has an owner */
     uint32_t step;
     void *copy;
-    int path;
+    int way, path;
     bool with_driver, lost;
 } shipment;
 

@@ -53,6 +53,7 @@ static void start_send(run *self, slot *in, uint32_t index, range elements)
     chunk->owner = &self->owner->base;
     chunk->via = via;
     chunk->step = index;
+    chunk->way = via->to->lossless ? 0 : send->way;
     channel_send(via, chunk);
 }
 

@@ -12,22 +12,38 @@ enum {
     BORN_SPLIT
 };
 
-static plait_status place(const group *self, plans *out, fault *why)
+static plait_status place(const group *self, placement **out, fault *why)
 {
     const context *shared = self->shared;
-    int *hosts = malloc((size_t)self->size * sizeof *hosts);
+    int *hosts = calloc((size_t)self->size + 1, sizeof *hosts);
     bool crowded = false;
 
     if (!hosts)
         return fault_no_memory(why);
     for (int i = 0; i < self->size; i++) {
-        hosts[i] = shared->hosts[self->members[i]];
+        hosts[i] = (shared->graph ? shared->sites : shared->hosts)[self->members[i]];
         crowded |= shared->crowded[self->members[i]];
     }
 
-    plait_status status = plans_open(hosts, self->size, crowded, &shared->grain, out, why);
+    plait_status status = shared->graph ? placement_create_on(shared->graph, shared->ways, hosts,
+                                                              self->size, crowded, out, why)
+                                        : placement_create(hosts, self->size, crowded, out, why);
     free(hosts);
     return status;
+}
+
+static pace choose_pace(const group *self)
+{
+    const context *shared = self->shared;
+    pace chosen = shared->grain.within_host;
+
+    for (int i = 0; i < self->size; i++) {
+        if (shared->hosts[self->members[i]] != shared->hosts[shared->rank])
+            return shared->grain.across_hosts;
+        if (shared->crowded[self->members[i]])
+            chosen = shared->grain.crowded_host;
+    }
+    return chosen;
 }
 
 /* The ranks are those of the parent, or without one, all of the job. */
@@ -36,7 +52,7 @@ static plait_status open_group(context *shared, const group *parent, const int *
 {
     group self = {.shared = shared, .id = id, .size = count};
 
-    if (!(self.members = malloc((size_t)count * sizeof *self.members)))
+    if (!(self.members = calloc((size_t)count + 1, sizeof *self.members)))
         return fault_no_memory(why);
     for (int i = 0; i < count; i++) {
         self.members[i] = parent ? parent->members[ranks[i]] : i;
@@ -45,9 +61,11 @@ static plait_status open_group(context *shared, const group *parent, const int *
     }
     self.timeout_ns = parent ? parent->timeout_ns : 0;
 
-    plait_status status = place(&self, &self.cache, why);
+    placement *where = !parent && shared->whole ? placement_hold(shared->whole) : NULL;
+    plait_status status = where ? PLAIT_OK : place(&self, &where, why);
     if (status != PLAIT_OK)
         goto free_members;
+    self.cache = plans_open(where, choose_pace(&self), shared->grain.scratch_bytes);
     status = scope_open(shared->core, id, self.members, count, self.rank, &self.home, why);
     if (status != PLAIT_OK)
         goto close_plans;

@@ -12,6 +12,11 @@ typedef struct context {
     int rank, size;
     const int *hosts;    /* for each rank of the job; equal numbers share memory */
     const bool *crowded; /* for each rank of the job, whether it has to share a core */
+    /* Where the wiring is known: it, and each rank's host in it. Otherwise NULL. */
+    const fabric *graph;
+    routes *ways;
+    const int *sites;
+    placement *whole; /* of the job, if several contexts in one thread share it; or NULL */
     algorithm wanted;
     bool reproducible;
     tuning grain;

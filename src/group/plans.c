@@ -4,21 +4,6 @@
 
 #include "base/hash.h"
 
-plait_status plans_open(const int *hosts, int size, bool crowded, const tuning *grain, plans *out,
-                        fault *why)
-{
-    placement *where = NULL;
-    plait_status status = placement_create(hosts, size, crowded, &where, why);
-
-    if (status != PLAIT_OK)
-        return status;
-    *out = (plans){.where = where, .scratch_bytes = grain->scratch_bytes};
-    out->speed = placement_host_count(where) > 1 ? grain->across_hosts
-                 : crowded                       ? grain->crowded_host
-                                                 : grain->within_host;
-    return PLAIT_OK;
-}
-
 void plans_close(plans *self)
 {
     for (int i = 0; i < self->kept_count; i++)
@@ -35,17 +20,22 @@ void plan_release(plan *self)
 }
 
 /* A slice is as long as gives chunks of the right size, unless its scratch would be too large. */
-static size_t choose_slice(const plans *self, const schedule *steps)
+static void set_pace(const plans *self, const schedule *steps, const profile *described, plan *out)
 {
-    size_t bytes = self->speed.chunk_bytes * steps->pieces;
-    double room = (double)self->scratch_bytes / self->speed.window;
+    double bytes = (double)self->speed.chunk_bytes * steps->pieces;
     size_t unit = CACHE_LINE * steps->pieces;
 
+    out->window = self->speed.window;
+    if (described->messages > 0) {
+        bytes = MIN(described->slice_bytes, (double)FRAME_PAYLOAD_MAX / 4 * steps->pieces);
+        out->window = MIN(described->window, WINDOW_MAX);
+    }
+
     /* What is not used of the room covers each temporary's rounding. */
-    room *= 0.95;
-    if ((double)bytes * steps->scratch_blocks > room)
-        bytes = (size_t)(room / steps->scratch_blocks);
-    return bytes >= unit ? bytes / unit * unit : MAX(bytes / 8 * 8, 8);
+    double room = 0.95 * (double)self->scratch_bytes / out->window;
+    size_t whole =
+        (size_t)(bytes * steps->scratch_blocks > room ? room / steps->scratch_blocks : bytes);
+    out->slice_bytes = whole >= unit ? whole / unit * unit : MAX(whole / 8 * 8, 8);
 }
 
 static plait_status build(const plans *self, const int *members, int rank, plan_key key, plan **out,
@@ -53,13 +43,17 @@ static plait_status build(const plans *self, const int *members, int rank, plan_
 {
     plan *built = calloc(1, sizeof *built);
     schedule *steps = NULL;
+    profile described;
     plait_status status =
-        built ? plan_build(self->where, rank, key, &steps, why) : fault_no_memory(why);
+        built ? plan_profile(self->where, key, &described, why) : fault_no_memory(why);
 
+    if (status == PLAIT_OK)
+        status = plan_build(self->where, rank, key, &steps, why);
     if (status == PLAIT_OK) {
         built->key = key;
-        built->slice_bytes = choose_slice(self, steps);
-        built->digest = (uint32_t)hash_add(hash_add(0, key.method), built->slice_bytes);
+        set_pace(self, steps, &described, built);
+        built->digest =
+            (uint32_t)hash_add(hash_add(described.digest, key.method), built->slice_bytes);
         built->holders = 1;
         status = program_create(steps, members, &built->code, why);
     }
@@ -112,14 +106,14 @@ plait_status plans_get(plans *self, const int *members, int rank, const demand *
 {
     choice *last = &self->latest[need->kind];
     bool same_need = last->chosen && last->need.block_bytes == need->block_bytes &&
-                     last->need.pairwise == need->pairwise && last->need.ordered == need->ordered;
+                     last->need.pairwise == need->pairwise && last->need.ordered == need->ordered &&
+                     last->need.root == need->root;
 
-    key.method = same_need ? last->chosen->key.method : plan_choose(self->where, need);
-    if (!same_need || !same_key(last->chosen->key, key)) {
+    if (!same_need || last->chosen->key.in_place != key.in_place) {
         plan *found = NULL;
-        plait_status status = find_or_build(self, members, rank, key, &found, why);
+        plait_status status = plan_choose(self->where, need, &key.method, why);
 
-        if (status != PLAIT_OK)
+        if (status != PLAIT_OK || (status = find_or_build(self, members, rank, key, &found, why)))
             return status;
         *last = (choice){*need, found};
     }

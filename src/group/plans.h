@@ -15,7 +15,7 @@ typedef struct plan {
     plan_key key;
     program *code;
     size_t slice_bytes;
-    uint32_t digest;
+    uint32_t window, digest;
     int holders; /* the cache, and calls in flight */
 } plan;
 
@@ -34,8 +34,12 @@ typedef struct plans {
     choice latest[COLLECTIVE_COUNT];
 } plans;
 
-plait_status plans_open(const int *hosts, int size, bool crowded, const tuning *grain, plans *out,
-                        fault *why);
+/* Takes over the placement. On a known fabric, each plan sets a pace of its own. */
+static inline plans plans_open(placement *where, pace speed, size_t scratch_bytes)
+{
+    return (plans){.where = where, .speed = speed, .scratch_bytes = scratch_bytes};
+}
+
 void plans_close(plans *self);
 
 /* The key's method is left to the cost model. Pass the plan to plan_release when the call ends. */

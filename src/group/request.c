@@ -48,6 +48,7 @@ static plait_status choose_plan(group *owner, const call *given, const checked_c
         .pairwise = given->blocks == SHAPE_PAIRWISE,
         .ordered = collective_reduces(given->kind) && (shared->reproducible || exact_average),
         .wanted = shared->wanted,
+        .root = given->root,
     };
     plan_key key = {.kind = given->kind, .root = given->root, .in_place = checked->in_place};
 
@@ -88,7 +89,7 @@ static plait_status prepare(group *owner, const call *given, checked_call *check
     posted->buffers = checked->buffers;
     posted->slice = slice;
     posted->rounds = (uint32_t)rounds;
-    posted->window = owner->cache.speed.window;
+    posted->window = out->using->window;
     return PLAIT_OK;
 }
 

@@ -67,7 +67,8 @@ static bool write_all(shm_path *self)
     bool moved = false;
 
     while (self->memory.start && !self->base.closed &&
-           (self->sending || (self->sending = engine_take(self->base.core, self->base.rank, 0))) &&
+           (self->sending ||
+            (self->sending = engine_take(self->base.core, self->base.rank, 0, ALL_WAYS))) &&
            write_entry(self))
         moved = true;
     return moved;

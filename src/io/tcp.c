@@ -35,7 +35,7 @@ static void fill_batch(tcp_path *self)
     for (int i = 0; i < self->batch_count; i++)
         bytes += self->batch[i]->head.length;
     while (self->batch_count < BATCH_FRAMES && bytes < BATCH_BYTES) {
-        parcel *next = engine_take(self->base.core, self->base.rank, 0);
+        parcel *next = engine_take(self->base.core, self->base.rank, 0, ALL_WAYS);
 
         if (!next)
             return;

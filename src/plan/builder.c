@@ -69,7 +69,11 @@ store build_temporary(builder *self, span part)
 void build_send(builder *self, int peer, holding data)
 {
     add_source(self, data.part, data.at);
-    add_step(self, (step){.type = STEP_SEND, .part = data.part, .source_count = 1, .peer = peer});
+    add_step(self, (step){.type = STEP_SEND,
+                          .part = data.part,
+                          .source_count = 1,
+                          .peer = peer,
+                          .way = self->way});
 }
 
 void build_receive(builder *self, int peer, span part, store target)

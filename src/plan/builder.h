@@ -37,9 +37,10 @@ typedef struct growing {
     uint32_t count, capacity;
 } growing;
 
-/* Planners read `who`, and leave the rest alone. */
+/* Planners read `who`, may set `way` and `failed`, and leave the rest alone. */
 typedef struct builder {
     role who;
+    uint8_t way; /* of the sends from now on */
     growing steps, sources, temporaries, touches;
     growing operands; /* of the next reduce */
     uint32_t await_count;

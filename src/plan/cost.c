@@ -15,6 +15,10 @@ static const double INCAST_SLOWDOWN = 1.25;
 static const double OPERAND_BYTE_S = 1 / 40e9;
 /* What a relay must have before it passes anything on. */
 static const double CHUNK_BYTES = 128 * 1024;
+/* On a known fabric a chunk keeps a link busy for this long, many times a message's overhead. */
+static const double CHUNK_S = 50e-6;
+static const double LEAST_CHUNK_BYTES = 16 * 1024, MOST_CHUNK_BYTES = 512 * 1024;
+static const double SPARE_ROUNDS = 4;
 /* In a crowded group each hop waits for a turn on a core, and ranks pay for each other's work. */
 static const double CROWDED_HOP_S = 4e-6;
 static const double CROWDED_RANKS_PER_CORE = 4;
@@ -34,15 +38,22 @@ static double message_seconds(const medium *over, double bytes)
     return over->overhead_s + bytes * over->byte_s;
 }
 
+static double nic_byte_s(const census *group)
+{
+    return group->rate_bps > 0 ? 8 * group->hops / group->rate_bps : NIC_BYTE_S;
+}
+
 static double waiting_seconds(const census *group, const phase *work)
 {
     double hops = work->near_hops + work->far_hops;
-    double seconds = work->near_hops * SHARED_MEMORY.latency_s + work->far_hops * TCP.latency_s;
+    double seconds = work->near_hops * SHARED_MEMORY.latency_s +
+                     work->far_hops * larger(1, group->hops) * TCP.latency_s;
 
     if (work->relayed && hops > 1) {
         double chunk = smaller(work->message_bytes, CHUNK_BYTES);
-        double crossing = work->near_hops * message_seconds(&SHARED_MEMORY, chunk) +
-                          work->far_hops * message_seconds(&TCP, chunk);
+        double crossing =
+            work->near_hops * message_seconds(&SHARED_MEMORY, chunk) +
+            work->far_hops * larger(message_seconds(&TCP, chunk), chunk * nic_byte_s(group));
 
         /* One hop is already paid for as work. */
         seconds += crossing * (hops - 1) / hops;
@@ -63,11 +74,49 @@ static double working_seconds(const census *group, const phase *work)
 
 double cost_of(const census *group, phase work)
 {
-    double nic_s = work.nic_messages * work.message_bytes * NIC_BYTE_S;
+    double nic_s = work.nic_messages * work.message_bytes * nic_byte_s(group);
 
     if (work.incast)
         nic_s *= INCAST_SLOWDOWN;
     return waiting_seconds(group, &work) + larger(working_seconds(group, &work), nic_s);
+}
+
+double cost_near_hop_s(void)
+{
+    return SHARED_MEMORY.latency_s + SHARED_MEMORY.overhead_s;
+}
+
+double cost_far_hop_s(double links_s)
+{
+    return TCP.latency_s + links_s;
+}
+
+double cost_way_s(way taken)
+{
+    return taken.hop_count * cost_far_hop_s(0) + (double)taken.latency_ns / 1e9;
+}
+
+/* The window holds the rounds that the links pass while one makes its whole way. */
+void cost_set_pace(const census *group, profile *plan)
+{
+    double chunk_bytes =
+        larger(LEAST_CHUNK_BYTES, smaller(group->rate_bps / 8 * CHUNK_S, MOST_CHUNK_BYTES));
+    double slice_bytes = chunk_bytes / plan->message_blocks;
+    double under_way =
+        (plan->latency_s + plan->path_s * slice_bytes) / (plan->link_s * slice_bytes);
+
+    plan->slice_bytes = plan->fenced ? 1e15 : slice_bytes;
+    plan->window = plan->fenced ? 1 : (uint32_t)smaller(SPARE_ROUNDS + 2 * under_way, 32);
+}
+
+/* Rounds follow each other as fast as the busiest link allows, and the last one must drain. */
+double cost_on_fabric(const profile *plan, double block_bytes)
+{
+    double rounds = larger(1, block_bytes / plan->slice_bytes);
+
+    return plan->latency_s +
+           larger(plan->link_s * block_bytes, rounds * plan->messages * TCP.overhead_s) +
+           larger(0, plan->path_s - plan->link_s) * block_bytes / rounds;
 }
 
 phase phase_star(const census *group, double message_bytes, bool sums)

@@ -24,6 +24,18 @@ enum {
 
 double cost_of(const census *group, phase work);
 
+/* ---- On a known fabric, where only the links and each message's overhead count ---- */
+
+double cost_near_hop_s(void);
+/* Of a hop whose links have this latency, and of a whole way. */
+double cost_far_hop_s(double links_s);
+double cost_way_s(way taken);
+
+void cost_set_pace(const census *group, profile *plan);
+double cost_on_fabric(const profile *plan, double block_bytes);
+
+/* ---- Phases ---- */
+
 /* The phases that several algorithms have. `sums` says that what arrives is reduced. */
 
 /* One rank sends a message to each of the others, or has one from each. */

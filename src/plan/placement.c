@@ -4,9 +4,12 @@
 
 #include "base/limits.h"
 #include "plan/keys.h"
+#include "plan/terrain.h"
 
 struct placement {
     census counts;
+    terrain *ground;
+    int holders;
     int *host_of, *index_of; /* by rank */
     int *by_rank, *by_host;  /* orders of all ranks */
     int *by_lane;            /* a row for each lane, with a rank for each host */
@@ -79,6 +82,7 @@ plait_status placement_create(const int *hosts, int size, bool crowded, placemen
         return fault_no_memory(why);
     }
     self->counts = (census){.size = size, .crowded = crowded};
+    self->holders = 1;
     self->host_of = self->numbers;
     self->index_of = self->host_of + size;
     self->by_rank = self->index_of + size;
@@ -93,9 +97,43 @@ plait_status placement_create(const int *hosts, int size, bool crowded, placemen
     return PLAIT_OK;
 }
 
+plait_status placement_create_on(const fabric *graph, routes *ways, const int *sites, int size,
+                                 bool crowded, placement **out, fault *why)
+{
+    placement *self = NULL;
+    plait_status status = placement_create(sites, size, crowded, &self, why);
+
+    if (status == PLAIT_OK && self->counts.hosts > 1)
+        status = terrain_create(graph, ways, self->host_of, sites, size, &self->ground, why);
+    if (status != PLAIT_OK) {
+        placement_free(self);
+        return status;
+    }
+    if (self->ground) {
+        self->counts.rate_bps = self->ground->rate_bps;
+        self->counts.hops = self->ground->hops;
+    }
+    *out = self;
+    return PLAIT_OK;
+}
+
+placement *placement_hold(placement *self)
+{
+    self->holders++;
+    return self;
+}
+
 void placement_free(placement *self)
 {
-    free(self);
+    if (self && --self->holders == 0) {
+        terrain_free(self->ground);
+        free(self);
+    }
+}
+
+terrain *placement_terrain(const placement *self)
+{
+    return self->ground;
 }
 
 int placement_host_count(const placement *self)

@@ -1,5 +1,5 @@
-/* What planners see of a placement. It is only read once made, so any thread may use it, and its
- * teams live as long as it does. Hosts are numbered by their lowest ranks. */
+/* What planners see of a placement. Its teams live as long as it does.
+ * Hosts are numbered by their lowest ranks. */
 #ifndef PLAIT_PLAN_PLACEMENT_H
 #define PLAIT_PLAN_PLACEMENT_H
 
@@ -11,6 +11,8 @@ typedef struct census {
     int size, hosts;
     int fewest, most; /* ranks on one host */
     bool crowded;
+    /* On a known fabric: a host's rate, and the hops between two hosts. Otherwise 0. */
+    double rate_bps, hops;
 } census;
 
 typedef struct seat {
@@ -19,6 +21,8 @@ typedef struct seat {
 } seat;
 
 const census *placement_census(const placement *self);
+/* NULL unless the ranks are on several hosts of a known fabric. */
+struct terrain *placement_terrain(const placement *self);
 seat placement_seat(const placement *self, int rank);
 
 /* Everybody, with member i being rank i. */

@@ -1,119 +1,184 @@
+/* Predicts how long each algorithm takes, and chooses. */
 #include "plan/plan.h"
 
-#include <strings.h>
+#include <stdlib.h>
 
+#include "base/units.h"
 #include "plan/planner.h"
+#include "plan/survey.h"
+#include "plan/terrain.h"
 
-static const planner *const planners[ALGORITHM_COUNT] = {
-    [ALGORITHM_RING] = &ring_planner,           [ALGORITHM_DOUBLING] = &doubling_planner,
-    [ALGORITHM_HALVING] = &halving_planner,     [ALGORITHM_DIRECT] = &direct_planner,
-    [ALGORITHM_ONESHOT] = &oneshot_planner,     [ALGORITHM_TREE] = &tree_planner,
-    [ALGORITHM_HIERARCHY] = &hierarchy_planner,
+enum {
+    /* A larger group's ring or tree is priced from averages over the fabric. */
+    SURVEYED_RANKS_MAX = 128,
+    /* Shorter blocks would reach each tree in crumbs, so they are not worth the search. */
+    PACKED_BYTES_MIN = 16 * 1024,
 };
 
-bool algorithm_meets(algorithm method, const demand *need)
+/* Nor is it worth it when another algorithm comes this near the bound. */
+static const double NEAR_THE_BOUND = 1.03;
+
+plait_status plan_describe(const placement *where, plan_key key, profile *out, double *arc_seconds,
+                           fault *why)
 {
-    if ((unsigned)method >= ALGORITHM_COUNT || (unsigned)need->kind >= COLLECTIVE_COUNT)
-        return false;
-    if (need->pairwise && method != ALGORITHM_DIRECT)
-        return false;
-    if (need->ordered && collective_reduces(need->kind) && !planners[method]->ordered)
-        return false;
-    return planners[method]->recipes[need->kind].build != NULL;
-}
+    const terrain *ground = placement_terrain(where);
+    const recipe *how = &planners[key.method]->recipes[key.kind];
+    profile found = {0};
 
-static double seconds_for(algorithm method, const census *group, const demand *need)
-{
-    return planners[method]->recipes[need->kind].seconds(group, (double)need->block_bytes);
-}
+    if (ground && (how->describe || placement_census(where)->size <= SURVEYED_RANKS_MAX)) {
+        plait_status status =
+            (how->describe ? how->describe : survey_describe)(where, key, &found, arc_seconds, why);
 
-algorithm plan_choose(const placement *where, const demand *need)
-{
-    const census *group = placement_census(where);
-    algorithm best = ALGORITHM_DIRECT; /* which meets every demand */
-
-    if (algorithm_meets(need->wanted, need))
-        return need->wanted;
-    if (need->pairwise || group->size == 1)
-        return best;
-
-    double least = seconds_for(best, group, need);
-
-    for (algorithm method = 0; method < ALGORITHM_COUNT; method++) {
-        if (method == ALGORITHM_DIRECT || !algorithm_meets(method, need))
-            continue;
-
-        double seconds = seconds_for(method, group, need);
-
-        if (seconds < least) {
-            least = seconds;
-            best = method;
-        }
+        if (status != PLAIT_OK)
+            return status;
+        for (int arc = 0; arc < 2 * ground->graph->link_count; arc++)
+            found.link_s = MAX(found.link_s, arc_seconds[arc]);
+        if (found.messages > 0)
+            cost_set_pace(placement_census(where), &found);
     }
-    return best;
+    *out = found;
+    return PLAIT_OK;
 }
 
-/* A lone rank still reduces, since a logical operation turns every value into 0 or 1. */
-static footprint build_alone(builder *out)
+static plait_status find_kept_profile(const placement *where, plan_key *key, profile **out,
+                                      fault *why)
 {
-    if (collective_reduces(out->who.kind)) {
-        build_operand(out, STORE_INPUT);
-        build_reduce(out, SPAN_WHOLE, STORE_OUTPUT, SUM_FINAL);
-    }
-    return (footprint){.pieces = 1};
-}
+    terrain *ground = placement_terrain(where);
+    study *trees = NULL;
 
-/* Comes last, so that no peer waits while it runs. */
-static void copy_own_block(builder *out)
-{
-    const role *who = &out->who;
-    uint32_t block = role_block_at(who, STORE_INPUT, who->rank % role_slot_count(who));
-
-    if (collective_reduces(who->kind) || who->kind == COLLECTIVE_BARRIER)
-        return;
-    if (role_has(who, STORE_INPUT, block) && role_has(who, STORE_OUTPUT, block))
-        build_copy(out, input_holding(span_of_block(block)), STORE_OUTPUT);
-}
-
-plait_status plan_build(const placement *where, int rank, plan_key key, schedule **out, fault *why)
-{
-    int size = placement_census(where)->size;
-
-    if (!algorithm_meets(key.method, &(demand){.kind = key.kind}))
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "the %s algorithm has no plan for %s",
-                         algorithm_name(key.method), collective_name(key.kind));
-    if (rank < 0 || rank >= size || key.root < 0 || key.root >= size)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "rank %d and root %d must both be in the group, which has ranks 0 to %d",
-                         rank, key.root, size - 1);
-
-    builder draft = builder_start((role){key.kind, rank, size, key.root, key.in_place});
-    footprint needs = size == 1 ? build_alone(&draft)
-                                : planners[key.method]->recipes[key.kind].build(&draft, where);
-
-    copy_own_block(&draft);
-    return builder_finish(&draft, needs, out, why);
-}
-
-const char *algorithm_name(algorithm method)
-{
-    return (unsigned)method < ALGORITHM_COUNT ? planners[method]->name : "unknown";
-}
-
-plait_status algorithm_parse(const char *name, algorithm *out, fault *why)
-{
-    if (!*name) {
-        *out = ALGORITHM_ANY;
+    if (key->method != ALGORITHM_PACKING) {
+        key->root = 0;
+        *out = &ground->profiles[key->kind][key->method];
         return PLAIT_OK;
     }
-    for (algorithm method = 0; method < ALGORITHM_COUNT; method++) {
-        if (strcasecmp(name, planners[method]->name) == 0) {
-            *out = method;
-            return PLAIT_OK;
-        }
+
+    plait_status status =
+        terrain_study(ground, key->kind, placement_seat(where, key->root).host, true, &trees, why);
+    if (status == PLAIT_OK)
+        *out = &trees->described;
+    return status;
+}
+
+plait_status plan_profile(const placement *where, plan_key key, profile *out, fault *why)
+{
+    const terrain *ground = placement_terrain(where);
+    profile *kept = &(profile){0};
+    plait_status status = ground ? find_kept_profile(where, &key, &kept, why) : PLAIT_OK;
+
+    if (status == PLAIT_OK && ground && kept->messages == 0) {
+        double *arc_seconds = calloc(2 * (size_t)ground->graph->link_count, sizeof *arc_seconds);
+
+        key.in_place = false;
+        status =
+            arc_seconds ? plan_describe(where, key, kept, arc_seconds, why) : fault_no_memory(why);
+        free(arc_seconds);
     }
-    fault_write(why, PLAIT_ERROR_ARGUMENT, "no algorithm is named \"%.64s\"; use one of", name);
-    for (algorithm method = 0; method < ALGORITHM_COUNT; method++)
-        fault_append(why, "%s %s", method ? "," : "", planners[method]->name);
-    return PLAIT_ERROR_ARGUMENT;
+    if (status == PLAIT_OK)
+        *out = *kept;
+    return status;
+}
+
+static plait_status predict(const placement *where, const demand *need, algorithm method,
+                            double *seconds, profile *described, fault *why)
+{
+    const recipe *how = &planners[method]->recipes[need->kind];
+    const census *group = placement_census(where);
+    double bytes = (double)need->block_bytes;
+
+    *seconds = PLAN_NEVER_S;
+    *described = (profile){0};
+    if (!algorithm_meets(method, need) || algorithm_misfit(method, where))
+        return PLAIT_OK;
+
+    plait_status status =
+        plan_profile(where, (plan_key){need->kind, method, need->root, false}, described, why);
+    if (described->messages > 0)
+        *seconds = cost_on_fabric(described, bytes);
+    else if (how->seconds)
+        *seconds = group->size > 1 ? how->seconds(group, bytes) : 0;
+    return status;
+}
+
+plait_status plan_predict(const placement *where, const demand *need, algorithm method,
+                          double *seconds, fault *why)
+{
+    profile ignored;
+
+    return predict(where, need, method, seconds, &ignored, why);
+}
+
+plait_status plan_bound(const placement *where, const demand *need, double *seconds, fault *why)
+{
+    terrain *ground = placement_terrain(where);
+    study *known = NULL;
+
+    *seconds = 0;
+    if (!ground || !planners[ALGORITHM_PACKING]->recipes[need->kind].build)
+        return PLAIT_OK;
+
+    plait_status status = terrain_study(ground, need->kind, placement_seat(where, need->root).host,
+                                        false, &known, why);
+    if (status == PLAIT_OK)
+        *seconds =
+            (double)need->block_bytes * (known->trees ? known->trees->bound_s : known->bound_s);
+    return status;
+}
+
+static plait_status weigh_packing(const placement *where, const demand *need, double least_link_s,
+                                  double *seconds, fault *why)
+{
+    terrain *ground = placement_terrain(where);
+    study *known = NULL;
+
+    if (!ground || need->block_bytes < PACKED_BYTES_MIN ||
+        !algorithm_meets(ALGORITHM_PACKING, need))
+        return PLAIT_OK;
+
+    plait_status status = terrain_study(ground, need->kind, placement_seat(where, need->root).host,
+                                        false, &known, why);
+    if (status != PLAIT_OK || least_link_s <= NEAR_THE_BOUND * known->bound_s)
+        return status;
+    return plan_predict(where, need, ALGORITHM_PACKING, seconds, why);
+}
+
+plait_status plan_weigh(const placement *where, const demand *need, double seconds[ALGORITHM_COUNT],
+                        fault *why)
+{
+    double least_link_s = PLAN_NEVER_S;
+
+    for (algorithm method = 0; method < ALGORITHM_COUNT; method++) {
+        profile described;
+
+        seconds[method] = PLAN_NEVER_S;
+        if (method == ALGORITHM_PACKING || planners[method]->baseline)
+            continue;
+
+        plait_status status = predict(where, need, method, &seconds[method], &described, why);
+        if (status != PLAIT_OK)
+            return status;
+        /* Those with a root are described at root 0 alone, and may do worse at another. */
+        if (described.messages > 0 && (!collective_has_root(need->kind) || need->root == 0))
+            least_link_s = MIN(least_link_s, described.link_s);
+    }
+    return weigh_packing(where, need, least_link_s, &seconds[ALGORITHM_PACKING], why);
+}
+
+plait_status plan_choose(const placement *where, const demand *need, algorithm *out, fault *why)
+{
+    algorithm best = ALGORITHM_DIRECT; /* which meets every demand */
+    double seconds[ALGORITHM_COUNT + 1] = {[ALGORITHM_ANY] = PLAN_NEVER_S};
+    plait_status status = PLAIT_OK;
+
+    if (need->wanted != ALGORITHM_ANY)
+        status = plan_predict(where, need, need->wanted, &seconds[need->wanted], why);
+    if (status == PLAIT_OK && seconds[need->wanted] < PLAN_NEVER_S) {
+        best = need->wanted;
+    } else if (status == PLAIT_OK && !need->pairwise) {
+        status = plan_weigh(where, need, seconds, why);
+        for (algorithm method = 0; status == PLAIT_OK && method < ALGORITHM_COUNT; method++)
+            best = seconds[method] < seconds[best] ? method : best;
+    }
+    if (status == PLAIT_OK)
+        *out = best;
+    return status;
 }

@@ -40,6 +40,14 @@ typedef enum algorithm {
     ALGORITHM_ONESHOT,
     ALGORITHM_TREE,
     ALGORITHM_HIERARCHY,
+    ALGORITHM_RAILS,
+    ALGORITHM_BML,
+    ALGORITHM_SPLIT,
+    ALGORITHM_PIPELINED,
+    ALGORITHM_PACKING,
+    ALGORITHM_SEQUENTIAL,
+    ALGORITHM_SERVER,
+    ALGORITHM_SHARDED,
     ALGORITHM_COUNT,
     ALGORITHM_ANY = ALGORITHM_COUNT,
 } algorithm;
@@ -98,6 +106,7 @@ typedef struct step {
 
     int peer;         /* a rank of the group */
     uint16_t ordinal; /* among this rank's sends to the peer, or its receives from it */
+    uint8_t way;      /* of a send: which of the fabric's ways to the peer's host it takes */
     bool final;       /* a reduce whose result holds all ranks' shares: an average divides here */
 
     uint32_t wait_count;

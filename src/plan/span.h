@@ -21,6 +21,20 @@ static inline span span_share(span whole, int index, int count)
                   whole.begin + (uint32_t)(length * (index + 1) / count)};
 }
 
+/* From one fraction of the whole to another. */
+static inline span span_between(span whole, double from, double to)
+{
+    double length = whole.end - whole.begin;
+
+    return (span){whole.block, whole.begin + (uint32_t)(length * from),
+                  to < 1 ? whole.begin + (uint32_t)(length * to) : whole.end};
+}
+
+static inline double span_blocks(span part)
+{
+    return (double)(part.end - part.begin) / SPAN_END;
+}
+
 /* In blocks: the largest of count shares of one block. */
 static inline double span_largest_share(int count)
 {

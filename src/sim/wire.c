@@ -107,7 +107,7 @@ static void write_piece(void *subject)
     if (self->cut || sender->frozen || over->forgotten)
         return;
     if (!self->sending)
-        self->sending = engine_take(sender->core, over->to->rank, self->path);
+        self->sending = engine_take(sender->core, over->to->rank, self->path, ALL_WAYS);
     cluster_wake(home, sender->rank);
     if (!self->sending)
         return;

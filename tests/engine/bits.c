@@ -85,7 +85,7 @@ TEST(reproducible_sums_round_half_types_once)
         uint64_t seed = first;
         size_t count = 1 + seed_below(&seed, COUNT_MAX);
         uint16_t halves[COUNT_MAX];
-        float sums[COUNT_MAX];
+        float sums[COUNT_MAX] = {0};
         rig job;
 
         rig_draw(first, 0, &job);

@@ -41,7 +41,7 @@ void trial_draw(uint64_t seed, int size, int index, size_t most_bytes, trial *ou
     if (collective_has_root(shared->kind) || out->is_message)
         shared->root = (int)seed_below(&seed, size);
 
-    size_t most = most_bytes / dtype_size(shared->dtype);
+    size_t most = most_bytes >> __builtin_ctzll(dtype_size(shared->dtype));
     most /= shared->kind >= COLLECTIVE_ALLGATHER ? (size_t)size : 1;
     shared->count = shared->kind == COLLECTIVE_BARRIER ? 0 : draw_count(&seed, most);
 

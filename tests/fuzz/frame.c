@@ -72,12 +72,13 @@ static void post_call(stage *self)
     int other = next_byte(self) % RANKS, index = self->call_count++;
     bool many[2] = {kind == COLLECTIVE_REDUCE_SCATTER || kind == COLLECTIVE_SCATTER,
                     kind == COLLECTIVE_ALLGATHER || kind == COLLECTIVE_GATHER};
-    char **buffers = self->buffers[index];
+    char *buffers[2];
     fault why;
 
     for (int i = 0; i < 2; i++)
         buffers[i] =
             calloc(1, 1 + count * 4 * (many[i] || kind == COLLECTIVE_ALLTOALL ? RANKS : 1));
+    memcpy(self->buffers[index], buffers, sizeof buffers);
     if (kind < COLLECTIVE_COUNT) {
         const call given = {.kind = kind,
                             .send.base = buffers[0] + 1,
@@ -136,7 +137,8 @@ static void drain(stage *self)
 
     do {
         for (int rank; (rank = engine_next_addressee(core)) >= 0;) {
-            for (parcel *out; !self->forgotten[rank] && (out = engine_take(core, rank, 0));) {
+            for (parcel *out;
+                 !self->forgotten[rank] && (out = engine_take(core, rank, 0, ALL_WAYS));) {
                 if (out->head.type != FRAME_ACK)
                     self->latest[rank] = out->head;
                 engine_sent(core, rank, out);

@@ -5,10 +5,19 @@
 #define TINY ((size_t)8)
 #define VAST ((size_t)1 << 30)
 
+static algorithm choose_on(const placement *where, const demand *need)
+{
+    algorithm chosen = ALGORITHM_ANY;
+    fault why;
+
+    assert_ok(plan_choose(where, need, &chosen, &why), why);
+    return chosen;
+}
+
 static algorithm choose(spread how, int size, demand need)
 {
     placement *where = place(how, size, false);
-    algorithm chosen = plan_choose(where, &need);
+    algorithm chosen = choose_on(where, &need);
 
     placement_free(where);
     return chosen;
@@ -56,20 +65,21 @@ TEST(a_crowded_group_takes_fewer_hops_still)
     placement *crowded = place(SPREAD_ONE_HOST, 8, true);
     demand need = plain(COLLECTIVE_ALLREDUCE, 256);
 
-    assert_one_of("oneshot direct", plan_choose(crowded, &need));
+    assert_one_of("oneshot direct", choose_on(crowded, &need));
     placement_free(crowded);
 }
 
 static void check_demand(const placement *where, demand need)
 {
-    algorithm chosen = plan_choose(where, &need);
+    algorithm chosen = choose_on(where, &need);
 
     assert_true(algorithm_meets(chosen, &need));
     if (need.pairwise)
         assert_one_of("direct", chosen);
     else if (need.ordered && collective_reduces(need.kind))
-        assert_one_of("direct oneshot", chosen);
-    if (algorithm_meets(need.wanted, &need))
+        assert_one_of(need.wanted == chosen ? "direct oneshot server sharded" : "direct oneshot",
+                      chosen);
+    if (algorithm_meets(need.wanted, &need) && !algorithm_misfit(need.wanted, where))
         assert_int_equal(chosen, need.wanted);
 }
 
@@ -83,7 +93,7 @@ TEST(every_demand_is_met)
         for (collective kind = 0; kind < COLLECTIVE_COUNT; kind++)
             for (algorithm wanted = 0; wanted <= ALGORITHM_ANY; wanted++)
                 for (size_t i = 0; i < 4 * COUNT_OF(sizes); i++)
-                    check_demand(where, (demand){kind, sizes[i / 4], i & 1, i & 2, wanted});
+                    check_demand(where, (demand){kind, sizes[i / 4], i & 1, i & 2, wanted, 0});
         placement_free(where);
     }
 }

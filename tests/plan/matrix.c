@@ -1,5 +1,6 @@
 /* Every algorithm and collective, on every size of group up to 33, passes the verifier. */
 #include "plan/fixture.h"
+#include "plan/planner.h"
 #include "support/seed.h"
 
 /* Up to this size a group meets every placement, root and use of memory in combination. A larger
@@ -30,11 +31,6 @@ static void expect(bool holds, const trial *at, const group_plan *plans, const c
                  collective_name(at->kind), at->size, at->how, plans->said.root, otherwise);
 }
 
-static double blocks_in(span part)
-{
-    return (double)(part.end - part.begin) / SPAN_END;
-}
-
 /* The verifier proves that scratch_blocks is enough. Too much would make slices needlessly small.
  */
 static void check_footprint(const trial *at, const group_plan *plans, memory_use use)
@@ -47,10 +43,10 @@ static void check_footprint(const trial *at, const group_plan *plans, memory_use
         double scratch = 0;
 
         for (uint32_t i = 0; i < plan->step_count; i++)
-            if (plan->steps[i].type == STEP_SEND && blocks_in(plan->steps[i].part) > largest_send)
-                largest_send = blocks_in(plan->steps[i].part);
+            if (plan->steps[i].type == STEP_SEND && span_blocks(plan->steps[i].part) > largest_send)
+                largest_send = span_blocks(plan->steps[i].part);
         for (uint32_t i = 0; i < plan->temporary_count; i++)
-            scratch += blocks_in(plan->temporaries[i]);
+            scratch += span_blocks(plan->temporaries[i]);
         most_scratch = scratch > most_scratch ? scratch : most_scratch;
     }
 
@@ -134,12 +130,14 @@ int main(void)
 {
     algorithm methods[ALGORITHM_COUNT];
     struct CMUnitTest tests[ALGORITHM_COUNT];
+    size_t count = 0;
 
     for (algorithm method = 0; method < ALGORITHM_COUNT; method++) {
         methods[method] = method;
-        tests[method] = (struct CMUnitTest){.name = algorithm_name(method),
-                                            .test_func = check_algorithm,
-                                            .initial_state = &methods[method]};
+        if (!planners[method]->fits) /* the others are in fabrics.c */
+            tests[count++] = (struct CMUnitTest){.name = algorithm_name(method),
+                                                 .test_func = check_algorithm,
+                                                 .initial_state = &methods[method]};
     }
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return _cmocka_run_group_tests("matrix", tests, count, NULL, NULL);
 }

@@ -16,8 +16,26 @@ void star_broadcast(builder *out, team members, int hub, span part);
 /* Each member ends with the sum of its team_share() of the span, or starts with that share. */
 holding direct_reduce_scatter(builder *out, team members, holding mine, stage reached);
 void direct_allgather(builder *out, team members, span whole);
-holding ring_reduce_scatter(builder *out, team members, holding mine, stage reached);
-void ring_allgather(builder *out, team members, span whole);
+
+/* How far a share travels round a ring towards higher members, at least one hop, and how far
+ * towards lower ones. The two add up to one less than the members. */
+typedef struct reach {
+    int hops[2];
+} reach;
+
+static inline reach one_way(team members)
+{
+    return (reach){{members.count - 1, 0}};
+}
+
+holding ring_reduce_scatter(builder *out, team members, reach arms, holding mine, stage reached);
+void ring_allgather(builder *out, team members, reach arms, span whole);
+
+/* A host sums a lane of the data at each of its first ranks, and hands the result round. In
+ * between, the ranks of a lane all-reduce it among the hosts. Returns the most scratch that a rank
+ * needs, if that part takes no more than its span. */
+typedef void (*lane_allreduce)(builder *out, const placement *where, holding mine);
+double hierarchy_allreduce(builder *out, const placement *where, lane_allreduce between_hosts);
 
 /* From member 0. */
 void tree_broadcast(builder *out, team members, span part);

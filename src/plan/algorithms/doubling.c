@@ -106,7 +106,7 @@ static double allgather_seconds(const census *group, double bytes)
 
 const planner doubling_planner = {
     .name = "doubling",
-    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, allreduce_seconds},
-    .recipes[COLLECTIVE_BARRIER] = {barrier, barrier_seconds},
-    .recipes[COLLECTIVE_ALLGATHER] = {allgather, allgather_seconds},
+    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, .seconds = allreduce_seconds},
+    .recipes[COLLECTIVE_BARRIER] = {barrier, .seconds = barrier_seconds},
+    .recipes[COLLECTIVE_ALLGATHER] = {allgather, .seconds = allgather_seconds},
 };

@@ -50,5 +50,5 @@ static double allreduce_seconds(const census *group, double bytes)
 
 const planner halving_planner = {
     .name = "halving",
-    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, allreduce_seconds},
+    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, .seconds = allreduce_seconds},
 };

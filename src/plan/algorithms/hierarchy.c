@@ -16,7 +16,7 @@ static span lane_span(int lane, int lanes)
     return span_share(SPAN_WHOLE, lane % lanes, lanes);
 }
 
-static footprint allreduce(builder *out, const placement *where)
+double hierarchy_allreduce(builder *out, const placement *where, lane_allreduce between_hosts)
 {
     const census *group = placement_census(where);
     team host = own_host(out, where);
@@ -27,16 +27,27 @@ static footprint allreduce(builder *out, const placement *where)
     for (int lane = host.me + 1; lane <= host.me + lanes; lane++)
         sum = star_reduce(out, host, lane % lanes, input_holding(lane_span(lane, lanes)),
                           group->hosts == 1 ? SUM_FINAL : SUM_PARTIAL);
-    if (host.me < lanes && group->hosts > 1) {
-        team ring = placement_lane(where, out->who.rank);
-
-        ring_reduce_scatter(out, ring, sum, SUM_FINAL);
-        ring_allgather(out, ring, sum.part);
-    }
+    if (host.me < lanes && group->hosts > 1)
+        between_hosts(out, where, sum);
     for (int lane = host.me; lane < host.me + lanes; lane++)
         star_broadcast(out, host, lane % lanes, lane_span(lane, lanes));
-    return (footprint){group->most > 1 ? lanes : group->hosts,
-                       (group->most - (group->hosts == 1)) * span_largest_share(lanes)};
+    return (group->most - (group->hosts == 1)) * span_largest_share(lanes);
+}
+
+static void round_the_hosts(builder *out, const placement *where, holding mine)
+{
+    team ring = placement_lane(where, out->who.rank);
+
+    ring_reduce_scatter(out, ring, one_way(ring), mine, SUM_FINAL);
+    ring_allgather(out, ring, one_way(ring), mine.part);
+}
+
+static footprint allreduce(builder *out, const placement *where)
+{
+    const census *group = placement_census(where);
+
+    return (footprint){group->most > 1 ? group->fewest : group->hosts,
+                       hierarchy_allreduce(out, where, round_the_hosts)};
 }
 
 /* Between hosts it takes a tree along one lane: the root's own, if it has one. */
@@ -86,7 +97,7 @@ static footprint allgather(builder *out, const placement *where)
 
 static census fullest_host(const census *group)
 {
-    return (census){group->most, 1, group->most, group->most, group->crowded};
+    return (census){group->most, 1, group->most, group->most, group->crowded, 0, 0};
 }
 
 static double allreduce_seconds(const census *group, double bytes)
@@ -107,7 +118,7 @@ static double allreduce_seconds(const census *group, double bytes)
 static double broadcast_seconds(const census *group, double bytes)
 {
     census host = fullest_host(group);
-    census lane = {group->hosts, group->hosts, 1, 1, group->crowded};
+    census lane = {group->hosts, group->hosts, 1, 1, group->crowded, group->rate_bps, group->hops};
 
     return tree_seconds(&lane, bytes, false) + cost_of(group, phase_star(&host, bytes, false));
 }
@@ -129,7 +140,7 @@ static double allgather_seconds(const census *group, double bytes)
 
 const planner hierarchy_planner = {
     .name = "hierarchy",
-    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, allreduce_seconds},
-    .recipes[COLLECTIVE_BROADCAST] = {broadcast, broadcast_seconds},
-    .recipes[COLLECTIVE_ALLGATHER] = {allgather, allgather_seconds},
+    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, .seconds = allreduce_seconds},
+    .recipes[COLLECTIVE_BROADCAST] = {broadcast, .seconds = broadcast_seconds},
+    .recipes[COLLECTIVE_ALLGATHER] = {allgather, .seconds = allgather_seconds},
 };

@@ -44,8 +44,8 @@ static double broadcast_seconds(const census *group, double bytes)
 const planner oneshot_planner = {
     .name = "oneshot",
     .ordered = true,
-    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, allreduce_seconds},
-    .recipes[COLLECTIVE_REDUCE] = {reduce, reduce_seconds},
-    .recipes[COLLECTIVE_BROADCAST] = {broadcast, broadcast_seconds},
-    .recipes[COLLECTIVE_BARRIER] = {direct_barrier, direct_barrier_seconds},
+    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, .seconds = allreduce_seconds},
+    .recipes[COLLECTIVE_REDUCE] = {reduce, .seconds = reduce_seconds},
+    .recipes[COLLECTIVE_BROADCAST] = {broadcast, .seconds = broadcast_seconds},
+    .recipes[COLLECTIVE_BARRIER] = {direct_barrier, .seconds = direct_barrier_seconds},
 };

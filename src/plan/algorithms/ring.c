@@ -5,30 +5,44 @@
  * Broadcast and reduce are chains of N-1 hops, which the engine's slices turn into pipelines. */
 #include "plan/algorithms/blocks.h"
 
-/* A share starts at the member after its owner, and grows on its way round. */
-holding ring_reduce_scatter(builder *out, team members, holding mine, stage reached)
+/* A share starts at the farthest members, and grows on its way to its owner. */
+holding ring_reduce_scatter(builder *out, team members, reach arms, holding mine, stage reached)
 {
-    holding sum = {team_share(members, mine.part, members.me - 1), mine.at};
+    span own = team_share(members, mine.part, members.me);
+    store arrived[2];
 
     if (members.count == 1)
-        return star_reduce(out, members, 0, sum, reached);
-    for (int behind = 2; behind <= members.count; behind++) {
-        holding share = {team_share(members, mine.part, members.me - behind), mine.at};
+        return star_reduce(out, members, 0, (holding){own, mine.at}, reached);
+    for (int side = 0; side < 2 && arms.hops[side]; side++) {
+        int ahead = side ? -1 : 1, owner = members.me + ahead * arms.hops[side];
+        int next = team_rank(members, members.me + ahead);
+        int before = team_rank(members, members.me - ahead);
 
-        build_send(out, team_rank(members, members.me + 1), sum);
-        sum = build_absorb(out, team_rank(members, members.me - 1), share,
-                           behind == members.count ? reached : SUM_PARTIAL);
+        build_send(out, next, (holding){team_share(members, mine.part, owner), mine.at});
+        for (owner -= ahead; owner != members.me; owner -= ahead) {
+            holding share = {team_share(members, mine.part, owner), mine.at};
+
+            build_send(out, next, build_absorb(out, before, share, SUM_PARTIAL));
+        }
+        arrived[side] = build_receive_aside(out, before, own);
     }
-    return sum;
+    build_operand(out, mine.at);
+    for (int side = 0; side < 2 && arms.hops[side]; side++)
+        build_operand(out, arrived[side]);
+    return build_reduce(out, own, build_sum_store(out, (holding){own, mine.at}), reached);
 }
 
-void ring_allgather(builder *out, team members, span whole)
+void ring_allgather(builder *out, team members, reach arms, span whole)
 {
-    for (int owner = members.me; owner > members.me - members.count + 1; owner--) {
-        build_send(out, team_rank(members, members.me + 1),
-                   build_result(out, team_share(members, whole, owner)));
-        build_receive(out, team_rank(members, members.me - 1),
-                      team_share(members, whole, owner - 1), STORE_OUTPUT);
+    for (int side = 0; side < 2; side++) {
+        int ahead = side ? -1 : 1;
+
+        for (int left = arms.hops[side], owner = members.me; left; left--, owner -= ahead) {
+            build_send(out, team_rank(members, members.me + ahead),
+                       build_result(out, team_share(members, whole, owner)));
+            build_receive(out, team_rank(members, members.me - ahead),
+                          team_share(members, whole, owner - ahead), STORE_OUTPUT);
+        }
     }
 }
 
@@ -41,8 +55,8 @@ static footprint allreduce(builder *out, const placement *where)
 {
     team ring = ring_from_root(out, where);
 
-    ring_reduce_scatter(out, ring, input_holding(SPAN_WHOLE), SUM_FINAL);
-    ring_allgather(out, ring, SPAN_WHOLE);
+    ring_reduce_scatter(out, ring, one_way(ring), input_holding(SPAN_WHOLE), SUM_FINAL);
+    ring_allgather(out, ring, one_way(ring), SPAN_WHOLE);
     return (footprint){ring.count, (ring.count - 1) * span_largest_share(ring.count)};
 }
 
@@ -72,7 +86,9 @@ static footprint broadcast(builder *out, const placement *where)
 
 static footprint allgather(builder *out, const placement *where)
 {
-    ring_allgather(out, ring_from_root(out, where), SPAN_EACH_BLOCK);
+    team ring = ring_from_root(out, where);
+
+    ring_allgather(out, ring, one_way(ring), SPAN_EACH_BLOCK);
     return (footprint){.pieces = 1};
 }
 
@@ -81,7 +97,7 @@ static footprint reduce_scatter(builder *out, const placement *where)
 {
     team ring = ring_from_root(out, where);
 
-    ring_reduce_scatter(out, ring, input_holding(SPAN_EACH_BLOCK), SUM_FINAL);
+    ring_reduce_scatter(out, ring, one_way(ring), input_holding(SPAN_EACH_BLOCK), SUM_FINAL);
     return (footprint){1, 2 * ring.count - 3};
 }
 
@@ -137,9 +153,9 @@ static double broadcast_seconds(const census *group, double bytes)
 
 const planner ring_planner = {
     .name = "ring",
-    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, allreduce_seconds},
-    .recipes[COLLECTIVE_REDUCE] = {reduce, reduce_seconds},
-    .recipes[COLLECTIVE_BROADCAST] = {broadcast, broadcast_seconds},
-    .recipes[COLLECTIVE_ALLGATHER] = {allgather, allgather_seconds},
-    .recipes[COLLECTIVE_REDUCE_SCATTER] = {reduce_scatter, reduce_scatter_seconds},
+    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, .seconds = allreduce_seconds},
+    .recipes[COLLECTIVE_REDUCE] = {reduce, .seconds = reduce_seconds},
+    .recipes[COLLECTIVE_BROADCAST] = {broadcast, .seconds = broadcast_seconds},
+    .recipes[COLLECTIVE_ALLGATHER] = {allgather, .seconds = allgather_seconds},
+    .recipes[COLLECTIVE_REDUCE_SCATTER] = {reduce_scatter, .seconds = reduce_scatter_seconds},
 };

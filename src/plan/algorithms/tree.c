@@ -118,8 +118,8 @@ static double barrier_seconds(const census *group, double bytes)
 
 const planner tree_planner = {
     .name = "tree",
-    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, allreduce_seconds},
-    .recipes[COLLECTIVE_REDUCE] = {reduce, reduce_seconds},
-    .recipes[COLLECTIVE_BROADCAST] = {broadcast, broadcast_seconds},
-    .recipes[COLLECTIVE_BARRIER] = {barrier, barrier_seconds},
+    .recipes[COLLECTIVE_ALLREDUCE] = {allreduce, .seconds = allreduce_seconds},
+    .recipes[COLLECTIVE_REDUCE] = {reduce, .seconds = reduce_seconds},
+    .recipes[COLLECTIVE_BROADCAST] = {broadcast, .seconds = broadcast_seconds},
+    .recipes[COLLECTIVE_BARRIER] = {barrier, .seconds = barrier_seconds},
 };
