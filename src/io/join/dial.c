@@ -100,7 +100,7 @@ static void attempt_ready(watch *woken, int64_t now_ns)
 static void start_attempt(attempt *it, int64_t now_ns)
 {
     uint8_t nonce[NONCE_BYTES];
-    int fd = socket_dial(&it->target);
+    int fd = socket_dial_from(it->source, &it->target);
     int error = fd < 0 ? fd : watch_start(&it->watch, fd);
 
     it->start_ns = FOREVER_NS;
@@ -137,6 +137,11 @@ void dial_free(dial *self)
     stop_attempts(self);
     descriptor_close(&self->fd);
     free(self);
+}
+
+void dial_bind(dial *self, size_t target, const address *source)
+{
+    self->attempts[target].source = source;
 }
 
 int64_t dial_advance(dial *self, int64_t now_ns)

@@ -28,6 +28,7 @@ typedef struct attempt {
     watch watch;
     struct dial *dial;
     endpoint target;
+    const address *source; /* NULL leaves the choice to the kernel */
     handshake shake;
     int64_t start_ns; /* when to try next; FOREVER_NS while trying, and once given up */
     dial_outcome outcome;
@@ -48,6 +49,10 @@ typedef struct dial {
 dial *dial_create(int poller, const secret *key, hello claims, bool patient,
                   const endpoint *targets, size_t count, int64_t now_ns);
 void dial_free(dial *self);
+
+/* Before the first advance: the attempt on that target goes out from this address and its NIC. The
+ * address must outlive the dial. */
+void dial_bind(dial *self, size_t target, const address *source);
 
 /* Starts the attempts that are due, and returns when it next wants to be called. */
 int64_t dial_advance(dial *self, int64_t now_ns);

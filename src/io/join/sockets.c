@@ -102,12 +102,35 @@ static bool has_dialed_itself(int fd, const endpoint *target)
     return own.length == target->length && memcmp(&own, target, own.length) == 0;
 }
 
+void socket_pin(int fd, const address *own)
+{
+    setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, own->nic,
+               (socklen_t)strnlen(own->nic, sizeof own->nic));
+}
+
+/* The port is left to connect, which can use one for many targets. */
+static bool bind_source(int fd, const address *source)
+{
+    endpoint own = endpoint_at(source, 0);
+
+    socket_pin(fd, source);
+    set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    return bind(fd, &own.any, own.length) == 0;
+}
+
 int socket_dial(const endpoint *target)
+{
+    return socket_dial_from(NULL, target);
+}
+
+int socket_dial_from(const address *source, const endpoint *target)
 {
     int fd = open_socket(target);
 
     if (fd < 0)
         return fd;
+    if (source && !bind_source(fd, source))
+        return close_with(fd, errno);
     if (connect(fd, &target->any, target->length) && errno != EINPROGRESS)
         return close_with(fd, errno);
     return has_dialed_itself(fd, target) ? close_with(fd, ECONNREFUSED) : fd;

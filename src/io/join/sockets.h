@@ -13,6 +13,11 @@ uint16_t socket_port(int fd);
 
 /* Starts to connect. */
 int socket_dial(const endpoint *target);
+/* Likewise from one of this host's addresses, and through its NIC if it names one. */
+int socket_dial_from(const address *source, const endpoint *target);
+/* Has the socket use only the address's NIC, whatever the routing table prefers. Before Linux 5.7
+ * that takes a privilege, and without it this does nothing. */
+void socket_pin(int fd, const address *own);
 int socket_accept(int listener);
 /* False while the socket is not connected. */
 bool socket_peer(int fd, endpoint *out);
