@@ -105,3 +105,11 @@ plait_status sysctls_set_router(bool ipv6, int seed, fault *why)
 
     return set_node(ipv6, true, why) ? why->status : set_all(list, COUNT_OF(list), why);
 }
+
+plait_status sysctls_disable_ipv6(const char *device, fault *why)
+{
+    char name[64];
+
+    snprintf(name, sizeof name, "ipv6/conf/%s/disable_ipv6", device);
+    return set_all(&(sysctl){name, 1}, 1, why);
+}

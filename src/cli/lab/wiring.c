@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/lab/sysctls.h"
 #include "io/clock.h"
 
 /* A bucket must hold what comes due while its timer is late, and a few whole packets. With these,
@@ -107,6 +108,18 @@ static plait_status make_devices(lab *self, fault *why)
     return lab_apply(self, TOOL_IP, plan->closet, why);
 }
 
+/* IPv6 announces a NIC that comes up, even one without an IPv6 address. */
+static plait_status hush_nics(void *context, int node, fault *why)
+{
+    const layout *plan = context;
+
+    for (int nic = 0; nic < plan->graph->nic_count; nic++)
+        if (plan->graph->nics[nic].host == node && plan->addresses[nic].family != AF_INET6 &&
+            sysctls_disable_ipv6(plan->graph->nics[nic].name, why))
+            return why->status;
+    return PLAIT_OK;
+}
+
 static void raise_nics(lab *self, const fabric_host *host)
 {
     for (int nic = host->first_nic; nic < host->first_nic + host->nic_count; nic++) {
@@ -195,7 +208,8 @@ static plait_status limit_ports(lab *self, int node, fault *why)
 
 plait_status wiring_build(lab *self, fault *why)
 {
-    if (make_devices(self, why))
+    if (make_devices(self, why) ||
+        spaces_visit(&self->spaces, &self->plan, hush_nics, &self->plan, why))
         return why->status;
     for (int node = 0; node < self->plan.node_count; node++)
         if (raise_devices(self, node, why))
