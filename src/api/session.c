@@ -50,6 +50,24 @@ static plait_status read_options(const plait_config *config, session *self, faul
     return status;
 }
 
+static plait_status describe_fabric(session *self, fault *why)
+{
+    context *shared = &self->shared;
+
+    shared->graph = job_fabric(self->members);
+    if (!shared->graph)
+        return PLAIT_OK;
+
+    int *sites = malloc((size_t)shared->size * sizeof *sites);
+
+    shared->sites = sites;
+    if (!sites)
+        return fault_no_memory(why);
+    for (int rank = 0; rank < shared->size; rank++)
+        sites[rank] = job_site(self->members, rank);
+    return routes_create(shared->graph, &shared->ways, why);
+}
+
 static plait_status describe_job(session *self, fault *why)
 {
     context *shared = &self->shared;
@@ -70,7 +88,7 @@ static plait_status describe_job(session *self, fault *why)
     shared->reproducible = self->options.reproducible;
     shared->grain = tuning_default();
     self->log = (logger){self->options.log, shared->rank};
-    return PLAIT_OK;
+    return describe_fabric(self, why);
 }
 
 static plait_status start_engine(session *self, fault *why)
@@ -140,6 +158,8 @@ void session_free(session *self)
     progress_free(self->driver);
     network_free(self->net);
     bins_clear(&self->shared.memory);
+    routes_free(self->shared.ways);
+    free((void *)self->shared.sites);
     free((void *)self->shared.crowded);
     free((void *)self->shared.hosts);
     if (self->members)

@@ -101,6 +101,11 @@ static plait_status parse_transports(const char *text, settings *out, fault *why
     return PLAIT_OK;
 }
 
+static plait_status parse_fabric(const char *text, settings *out, fault *why)
+{
+    return copy_trimmed(text, strlen(text), out->fabric, sizeof out->fabric, why);
+}
+
 static plait_status parse_algorithm(const char *text, settings *out, fault *why)
 {
     return copy_trimmed(text, strlen(text), out->algorithm, sizeof out->algorithm, why);
@@ -185,6 +190,7 @@ static const settings_row table[] = {
     {"PLAIT_LOG", parse_log, "off", "how much to write to standard error"},
     {"PLAIT_IFACES", parse_ifaces, NULL, "the NICs that carry data"},
     {"PLAIT_TRANSPORTS", parse_transports, "shm,tcp", "the ways in which ranks may talk"},
+    {"PLAIT_FABRIC", parse_fabric, NULL, "a file that says how the hosts are wired"},
     {"PLAIT_ALGORITHM", parse_algorithm, NULL, "overrides the cost model's choice"},
     {"PLAIT_TIMEOUT", parse_timeout, "10m", "the time limit of the start and of each call"},
     {"PLAIT_PEER_TIMEOUT", parse_peer_timeout, "30s", "how long a peer may stay silent"},

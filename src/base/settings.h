@@ -15,6 +15,7 @@ enum {
 typedef struct settings {
     char ifaces[256]; /* names between commas, with no blanks; a leading ^ excludes them */
     unsigned transports;
+    char fabric[1024];  /* a file or a generator; empty leaves it to discovery */
     char algorithm[32]; /* empty leaves the choice to the cost model */
     int64_t timeout_ns;
     int64_t peer_timeout_ns;

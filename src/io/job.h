@@ -5,6 +5,8 @@
 #define PLAIT_IO_JOB_H
 
 #include "base/settings.h"
+#include "fabric/fabric.h"
+#include "io/join/address.h"
 
 typedef struct job job;
 
@@ -25,5 +27,14 @@ int job_host(const job *self, int rank);
 
 /* Whether the ranks on that rank's machine outnumber the cores that they may run on. */
 bool job_is_crowded(const job *self, int rank);
+
+/* The hosts that have ranks, and the links that may carry data; the same on every rank. NULL when
+ * there is no choice of links. */
+const fabric *job_fabric(const job *self);
+/* The rank's host in that fabric. Ranks in one network namespace of one machine share one. */
+int job_site(const job *self, int rank);
+/* The published address of a NIC that is plugged in, with its device's real name. All NICs of a
+ * network have one family. */
+const address *job_nic_address(const job *self, int nic);
 
 #endif

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "fabric/file.h"
 #include "io/clock.h"
+#include "io/discover/listed.h"
 #include "io/join/machine.h"
 #include "io/join/rendezvous.h"
 #include "io/join/sockets.h"
@@ -149,7 +151,13 @@ plait_status job_join(const plait_config *config, const settings *options, job *
 
     plait_status status =
         meet.place.size == 1 ? stand_alone(self, &meet, why) : meet_others(self, &meet, why);
+    fabric *listed = NULL;
 
+    if (!status && *options->fabric && self->roster.site_count > 1 &&
+        (fabric_load(options->fabric, &listed, why) ||
+         listed_fit(listed, &self->roster, &self->wiring, why)))
+        status = fault_set(why, why->status, "PLAIT_FABRIC: %s", why->text);
+    fabric_free(listed);
     if (status) {
         job_free(self);
         return status;
@@ -168,6 +176,7 @@ void job_free(job *self)
         return;
     descriptor_close(&self->tcp_listener);
     descriptor_close(&self->local_listener);
+    chart_clear(&self->wiring);
     roster_free(&self->roster);
     sodium_memzero(&self->key, sizeof self->key);
     free(self);
@@ -196,4 +205,21 @@ int job_host(const job *self, int rank)
 bool job_is_crowded(const job *self, int rank)
 {
     return self->roster.members[rank].crowded;
+}
+
+const fabric *job_fabric(const job *self)
+{
+    return self->wiring.graph;
+}
+
+int job_site(const job *self, int rank)
+{
+    int site = self->roster.members[rank].site;
+
+    return self->wiring.graph ? self->wiring.hosts[site] : site;
+}
+
+const address *job_nic_address(const job *self, int nic)
+{
+    return self->wiring.addresses[nic];
 }

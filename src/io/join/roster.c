@@ -13,17 +13,22 @@ enum {
 plait_status roster_start(const card *first, roster *out, fault *why)
 {
     member *members = calloc((size_t)first->size, sizeof *members);
+    int *leaders = calloc((size_t)first->size, sizeof *leaders);
 
-    if (!members)
+    if (!members || !leaders) {
+        free(members);
+        free(leaders);
         return fault_no_memory(why);
+    }
     members[0].card = *first;
-    *out = (roster){.size = first->size, .present = 1, .members = members};
+    *out = (roster){.size = first->size, .present = 1, .members = members, .leaders = leaders};
     return PLAIT_OK;
 }
 
 void roster_free(roster *self)
 {
     free(self->members);
+    free(self->leaders);
     *self = (roster){0};
 }
 
@@ -105,6 +110,39 @@ static int compare_tagged(const void *left, const void *right)
     return a->tag != b->tag ? (a->tag < b->tag ? -1 : 1) : a->rank - b->rank;
 }
 
+/* Given each rank's tag, points each entry's tag at the lowest rank that shares it. */
+static void find_lowest(tagged *order, int size)
+{
+    uint64_t tag = 0;
+
+    qsort(order, (size_t)size, sizeof *order, compare_tagged);
+    for (int i = 0, lowest = 0; i < size; i++) {
+        if (!i || order[i].tag != tag)
+            lowest = order[i].rank;
+        tag = order[i].tag;
+        order[i].tag = (uint64_t)lowest;
+    }
+}
+
+static void number_sites(roster *self, tagged *order)
+{
+    member *all = self->members;
+
+    for (int rank = 0; rank < self->size; rank++)
+        order[rank] = (tagged){all[rank].card.network, rank};
+    find_lowest(order, self->size);
+    for (int i = 0; i < self->size; i++)
+        all[order[i].rank].site = (int)order[i].tag;
+    self->site_count = 0;
+    for (int rank = 0; rank < self->size; rank++) {
+        bool leads = all[rank].site == rank;
+
+        if (leads)
+            self->leaders[self->site_count] = rank;
+        all[rank].site = leads ? self->site_count++ : all[all[rank].site].site;
+    }
+}
+
 static void number_hosts(roster *self, tagged *order)
 {
     member *all = self->members;
@@ -112,13 +150,10 @@ static void number_hosts(roster *self, tagged *order)
 
     for (int rank = 0; rank < self->size; rank++)
         order[rank] = (tagged){sharing ? all[rank].card.host : (uint64_t)rank, rank};
-    qsort(order, (size_t)self->size, sizeof *order, compare_tagged);
+    find_lowest(order, self->size);
     /* Each first points at its host's lowest rank, which is numbered before it. */
-    for (int i = 0, lowest = 0; i < self->size; i++) {
-        if (!i || order[i].tag != order[i - 1].tag)
-            lowest = order[i].rank;
-        all[order[i].rank].host = lowest;
-    }
+    for (int i = 0; i < self->size; i++)
+        all[order[i].rank].host = (int)order[i].tag;
     self->host_count = 0;
     for (int rank = 0; rank < self->size; rank++)
         all[rank].host = all[rank].host == rank ? self->host_count++ : all[all[rank].host].host;
@@ -211,6 +246,7 @@ plait_status roster_finish(roster *self, fault *why)
 
     if (allocated) {
         number_hosts(self, order);
+        number_sites(self, order);
         mark_crowded(self, order);
         mark_shared_addresses(self, claims);
     }

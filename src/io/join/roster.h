@@ -14,15 +14,22 @@ enum {
 typedef struct member {
     card card;    /* its size is 0 until the rank has come */
     int host;     /* as job_host gives it */
+    int site;     /* its network namespace, numbered in the order of first appearance */
     bool crowded; /* as job_is_crowded gives it */
 } member;
 
 typedef struct roster {
     uint8_t salt[ROSTER_SALT_BYTES];
     int size, present;
-    int host_count;
+    int host_count, site_count;
     member *members;
+    int *leaders; /* by site: its lowest rank, whose card speaks for it */
 } roster;
+
+static inline const card *roster_site_card(const roster *self, int site)
+{
+    return &self->members[self->leaders[site]].card;
+}
 
 /* Starts a roster that holds rank 0's card. The caller fills in the salt. */
 plait_status roster_start(const card *first, roster *out, fault *why);
@@ -31,8 +38,8 @@ void roster_free(roster *self);
 /* Refuses a card that disagrees with rank 0's, or whose rank is taken. */
 plait_status roster_add(roster *self, const card *added, fault *why);
 
-/* Once all are present: works out hosts, crowding and shared addresses, and checks that the hosts
- * have a transport between them. */
+/* Once all are present: works out hosts, sites, crowding and shared addresses, and checks that the
+ * hosts have a transport between them. */
 plait_status roster_finish(roster *self, fault *why);
 
 /* Writes "ranks 2, 5 and 7-9 did not join ...". */

@@ -1,0 +1,81 @@
+#include "io/discover/chart.h"
+
+#include <stdlib.h>
+
+/* An address that several sites have counts only for want of a better one. */
+int chart_find_host(const fabric *graph, const card *of)
+{
+    int found = FABRIC_NONE;
+
+    for (const address *it = of->addresses; it < of->addresses + of->address_count; it++) {
+        int nic =
+            address_is_loopback(it) ? FABRIC_NONE : fabric_find_address(graph, address_text(it));
+
+        if (nic != FABRIC_NONE && !it->shared)
+            return graph->nics[nic].host;
+        if (nic != FABRIC_NONE)
+            found = graph->nics[nic].host;
+    }
+    return found;
+}
+
+const address *chart_find_address(const fabric_nic *nic, const card *of)
+{
+    address wanted;
+
+    if (!address_parse(nic->address, &wanted))
+        return NULL;
+    for (const address *it = of->addresses; it < of->addresses + of->address_count; it++)
+        if (address_compare(it, &wanted) == 0)
+            return it;
+    return NULL;
+}
+
+static bool place_site(chart *self, const roster *all, int site)
+{
+    const card *of = roster_site_card(all, site);
+    int host = self->hosts[site] = chart_find_host(self->graph, of);
+
+    if (host == FABRIC_NONE)
+        return false;
+
+    const fabric_host *it = &self->graph->hosts[host];
+
+    for (int nic = it->first_nic; nic < it->first_nic + it->nic_count; nic++)
+        self->addresses[nic] = chart_find_address(&self->graph->nics[nic], of);
+    return true;
+}
+
+static bool place_sites(chart *self, const roster *all)
+{
+    for (int site = 0; site < all->site_count; site++)
+        if (!place_site(self, all, site))
+            return false;
+    for (int nic = 0; nic < self->graph->nic_count; nic++)
+        if (self->graph->nics[nic].link != FABRIC_NONE && !self->addresses[nic])
+            return false;
+    return self->graph->host_count == all->site_count;
+}
+
+plait_status chart_adopt(fabric *graph, const roster *all, chart *out, fault *why)
+{
+    chart made = {graph, calloc((size_t)all->site_count, sizeof *made.hosts),
+                  (const address **)calloc((size_t)graph->nic_count + 1, sizeof *made.addresses)};
+    plait_status status = made.hosts && made.addresses ? PLAIT_OK : fault_no_memory(why);
+
+    if (!status && !place_sites(&made, all))
+        status = fault_set(why, PLAIT_ERROR_PEER, "the fabric does not fit the ranks' addresses");
+    if (status)
+        chart_clear(&made);
+    else
+        *out = made;
+    return status;
+}
+
+void chart_clear(chart *self)
+{
+    fabric_free(self->graph);
+    free(self->hosts);
+    free((void *)self->addresses);
+    *self = (chart){0};
+}

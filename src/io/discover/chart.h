@@ -1,0 +1,24 @@
+/* A job's place in its fabric. The caller owns the struct, and ends it with chart_clear. */
+#ifndef PLAIT_IO_DISCOVER_CHART_H
+#define PLAIT_IO_DISCOVER_CHART_H
+
+#include "fabric/fabric.h"
+#include "io/join/roster.h"
+
+/* All zeros means that there is no choice of links. */
+typedef struct chart {
+    fabric *graph;
+    int *hosts;                /* by the roster's sites */
+    const address **addresses; /* by NIC, in the roster's cards; NULL if it is not published */
+} chart;
+
+/* Takes a fabric that has exactly the roster's sites, also on failure, and finds them in it. */
+plait_status chart_adopt(fabric *graph, const roster *all, chart *out, fault *why);
+void chart_clear(chart *self);
+
+/* The host that has one of a card's addresses, or FABRIC_NONE. */
+int chart_find_host(const fabric *graph, const card *of);
+/* The NIC's address on a card, or NULL. */
+const address *chart_find_address(const fabric_nic *nic, const card *of);
+
+#endif
