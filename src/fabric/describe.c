@@ -137,7 +137,7 @@ plait_status fabric_parse_link(const fabric *self, const char *text, int *link, 
     fault cause;
     side a, b;
 
-    if (length > 2 * END_TEXT_MAX + sizeof " - ")
+    if (length > 2 * (size_t)END_TEXT_MAX + sizeof " - ")
         return refuse(why, "\"%s\" is too long to name a link", shown_text(text));
     if (!parse_side(self, text, length, &a, why)) {
         if (a.end.nic == FABRIC_NONE) {

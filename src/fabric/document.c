@@ -199,6 +199,21 @@ static int line_at(const char *bytes, size_t offset)
     return line;
 }
 
+static void quote_line(const char *bytes, size_t size, int line, fault *why)
+{
+    char text[96] = "";
+    size_t at = 0, length = 0;
+
+    for (; at < size && line > 1; at++)
+        line -= bytes[at] == '\n';
+    while (at < size && bytes[at] == ' ')
+        at++;
+    while (at < size && length + 1 < sizeof text && bytes[at] != '\r' && bytes[at] != '\n')
+        text[length++] = bytes[at++];
+    if (length)
+        fault_append(why, "; the line is: %s", shown_text(text));
+}
+
 static plait_status explain(const yaml_parser_t *parser, const char *bytes, size_t size, int *line,
                             fault *why)
 {
@@ -215,6 +230,8 @@ static plait_status explain(const yaml_parser_t *parser, const char *bytes, size
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         fault_append(why, " %s that starts on line %zu", parser->context,
                      parser->context_mark.line + 1);
+    if (parser->encoding == YAML_UTF8_ENCODING)
+        quote_line(bytes, size, *line, why);
     return PLAIT_ERROR_ARGUMENT;
 }
 

@@ -177,16 +177,16 @@ void generate_random(sketch *out, const recipe *given)
     }
 
     size_t count = (size_t)self.host_count;
-    self.hosts = calloc(count, sizeof *self.hosts);
-    self.order = calloc(count, sizeof *self.order);
-    self.open = calloc(count, sizeof *self.open);
-    self.bundles = calloc(count * NICS_MAX / 2, sizeof *self.bundles);
-    if (self.hosts && self.order && self.open && self.bundles)
+    ports *hosts = self.hosts = calloc(count, sizeof *hosts);
+    int *order = self.order = calloc(count, sizeof *order);
+    int *open = self.open = calloc(count, sizeof *open);
+    bundle *bundles = self.bundles = calloc(count * NICS_MAX / 2, sizeof *bundles);
+    if (hosts && order && open && bundles)
         draw_fabric(&self, out, given);
     else
         out->status = fault_no_memory(out->why);
-    free(self.hosts);
-    free(self.order);
-    free(self.open);
-    free(self.bundles);
+    free(bundles);
+    free(open);
+    free(order);
+    free(hosts);
 }

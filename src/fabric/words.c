@@ -9,13 +9,16 @@
 static const char name_characters[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
 
+/* Escapes also reveal what looks right and is not, such as a no-break space. */
 const char *shown_text_in(const char *text, char *buffer, size_t size)
 {
-    size_t length = 0;
+    size_t used = 0;
 
-    for (; text[length] && length + sizeof "..." < size; length++)
-        buffer[length] = (char)(text[length] >= ' ' && text[length] <= '~' ? text[length] : '?');
-    snprintf(buffer + length, size - length, "%s", text[length] ? "..." : "");
+    for (; *text && used + sizeof "\\xff..." <= size; text++)
+        used +=
+            (size_t)snprintf(buffer + used, size - used,
+                             *text >= ' ' && *text <= '~' ? "%c" : "\\x%02x", (unsigned char)*text);
+    snprintf(buffer + used, size - used, "%s", *text ? "..." : "");
     return buffer;
 }
 
