@@ -14,7 +14,7 @@ plait_layer(plan plait_fabric)
 plait_layer(engine plait_plan plait_reduce)
 plait_layer(group plait_engine)
 plait_layer(io plait_engine PkgConfig::SODIUM Threads::Threads)
-plait_layer(sim plait_engine)
+plait_layer(sim plait_group)
 plait_layer(api plait_group plait_io)
 
 include(${PROJECT_SOURCE_DIR}/cmake/library.cmake)

@@ -4,6 +4,8 @@
 
 int run_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
+int plan_main(int argc, char **argv);
+int sim_main(int argc, char **argv);
 int lab_main(int argc, char **argv);
 
 #endif

@@ -17,6 +17,8 @@ typedef struct command {
 static const command commands[] = {
     {"run", run_main, "start the ranks of a job on this machine"},
     {"bench", bench_main, "time a collective and check its results"},
+    {"plan", plan_main, "show how a collective would run on a fabric"},
+    {"sim", sim_main, "run a collective on a simulated fabric"},
     {"lab", lab_main, "run a job on an emulated fabric"},
 };
 

@@ -86,6 +86,11 @@ double cost_near_hop_s(void)
     return SHARED_MEMORY.latency_s + SHARED_MEMORY.overhead_s;
 }
 
+double cost_far_message_s(void)
+{
+    return TCP.overhead_s;
+}
+
 double cost_far_hop_s(double links_s)
 {
     return TCP.latency_s + links_s;

@@ -27,6 +27,8 @@ double cost_of(const census *group, phase work);
 /* ---- On a known fabric, where only the links and each message's overhead count ---- */
 
 double cost_near_hop_s(void);
+/* What keeps a sender from its next message. */
+double cost_far_message_s(void);
 /* Of a hop whose links have this latency, and of a whole way. */
 double cost_far_hop_s(double links_s);
 double cost_way_s(way taken);

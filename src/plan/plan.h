@@ -35,6 +35,8 @@ typedef struct demand {
 /* Whether the algorithm can do the collective on these terms. `wanted` plays no part. */
 bool algorithm_meets(algorithm method, const demand *need);
 
+/* A baseline is there to be compared with, and runs only when asked for. */
+bool algorithm_is_baseline(algorithm method);
 /* NULL, or what the algorithm needs of the fabric and does not find. */
 const char *algorithm_misfit(algorithm method, const placement *where);
 

@@ -19,8 +19,8 @@ typedef struct recipe {
 
 typedef struct planner {
     const char *name;
-    bool ordered;  /* each element is reduced in one step, over ranks 0, 1, 2, ... */
-    bool baseline; /* it is there to be compared with, and runs only when asked for */
+    bool ordered; /* each element is reduced in one step, over ranks 0, 1, 2, ... */
+    bool baseline;
     /* Unless it is NULL, the algorithm needs a fabric of which this is true. */
     bool (*fits)(const placement *where);
     const char *needs;

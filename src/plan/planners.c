@@ -32,6 +32,11 @@ bool algorithm_meets(algorithm method, const demand *need)
     return planners[method]->recipes[need->kind].build != NULL;
 }
 
+bool algorithm_is_baseline(algorithm method)
+{
+    return planners[method]->baseline;
+}
+
 const char *algorithm_misfit(algorithm method, const placement *where)
 {
     const planner *by = planners[method];

@@ -178,7 +178,7 @@ TEST(any_flipped_bit)
         int rank = (int)seed_below(&seed, size);
         group_plan plans;
 
-        build_good(&plans, seed_below(&seed, ALGORITHM_COUNT), COLLECTIVE_ALLREDUCE, size, run % 2);
+        build_good(&plans, seed_below(&seed, ALGORITHM_RAILS), COLLECTIVE_ALLREDUCE, size, run % 2);
         flip_a_bit(steps_of(&plans, rank) + seed_below(&seed, plans.schedules[rank]->step_count),
                    &seed);
         assert_refuted(&plans, "rank ");

@@ -3,15 +3,21 @@
 #include "fabric/file.h"
 #include "support/seed.h"
 
+void ground_take(const char *text, fabric *graph, ground *out)
+{
+    *out = (ground){.text = text, .graph = graph};
+    out->sites = test_calloc((size_t)graph->host_count + FIXTURE_RANKS_MAX, sizeof(int));
+    for (int host = 0; host < graph->host_count; host++)
+        out->sites[host] = host;
+}
+
 void ground_load(const char *text, ground *out)
 {
+    fabric *graph = NULL;
     fault why;
 
-    *out = (ground){.text = text};
-    assert_ok(fabric_load(text, &out->graph, &why), why);
-    out->sites = test_calloc((size_t)out->graph->host_count + FIXTURE_RANKS_MAX, sizeof(int));
-    for (int host = 0; host < out->graph->host_count; host++)
-        out->sites[host] = host;
+    assert_ok(fabric_load(text, &graph, &why), why);
+    ground_take(text, graph, out);
 }
 
 void ground_fail(ground *self, const char *link)

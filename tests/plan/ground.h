@@ -16,6 +16,7 @@ typedef struct ground {
 
 /* Load, make any changes, and place. */
 void ground_load(const char *text, ground *out);
+void ground_take(const char *text, fabric *graph, ground *out);
 void ground_fail(ground *self, const char *link);
 void ground_shuffle(ground *self, uint64_t *seed);
 void ground_place(ground *self, int size);

@@ -1,0 +1,29 @@
+/* What `plait plan` and `plait sim` are asked about: one collective on one fabric. */
+#ifndef PLAIT_CLI_SCENARIO_SCENARIO_H
+#define PLAIT_CLI_SCENARIO_SCENARIO_H
+
+#include "plan/plan.h"
+
+typedef struct scenario {
+    const char *program;
+    const char *fabric_text, *drawing_path;
+    size_t bytes; /* of the larger buffer */
+    int ranks_per_host;
+    bool json;
+    demand need;
+
+    fabric *graph; /* without what has failed */
+    routes *ways;
+    int *sites;
+    int size, host_count; /* the hosts that have ranks */
+    placement *where;
+    algorithm method;
+    double *arc_seconds; /* zeros, for the command to fill in */
+} scenario;
+
+/* Reads the command line, loads the fabric and chooses the algorithm. Returns CLI_PROCEED, or else
+ * the exit status. The scenario is to be freed either way. */
+int scenario_open(const char *program, const char *summary, int argc, char **argv, scenario *out);
+void scenario_free(scenario *self);
+
+#endif

@@ -1,0 +1,38 @@
+/* plait sim: one collective on a fabric, in virtual time. */
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/scenario/findings.h"
+#include "sim/rehearsal.h"
+
+static const char summary[] = "Runs a collective on a simulated fabric, with the library's own "
+                              "planner and engine, and shows\n"
+                              "its time and the busiest links. Links, latency and each message's "
+                              "overhead count; the CPU time\n"
+                              "to copy and sum does not.\n";
+
+static plait_status simulate(scenario *about, findings *out, fault *why)
+{
+    const rehearsal wanted = {about->graph, about->ways,  about->sites,
+                              about->size,  about->where, about->need};
+    plait_status status = rehearse(&wanted, &out->seconds, about->arc_seconds, why);
+
+    if (status != PLAIT_OK)
+        return status;
+    for (int arc = 0; arc < 2 * about->graph->link_count; arc++)
+        about->arc_seconds[arc] *= 8 / arc_rate_bps(about->graph, arc);
+    return plan_bound(about->where, &about->need, &out->bound_s, why);
+}
+
+int sim_main(int argc, char **argv)
+{
+    findings found = {.origin = "simulated"};
+    scenario about;
+    fault why;
+    int status = scenario_open("plait sim", summary, argc, argv, &about);
+
+    if (status == CLI_PROCEED)
+        status = simulate(&about, &found, &why) ? cli_fail(about.program, "%s", why.text)
+                                                : findings_show(&about, &found);
+    scenario_free(&about);
+    return status;
+}
