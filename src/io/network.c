@@ -7,9 +7,8 @@
 #include <unistd.h>
 
 #include "base/bins.h"
+#include "io/bundle.h"
 #include "io/clock.h"
-#include "io/connector.h"
-#include "io/path.h"
 #include "io/segment.h"
 
 enum {
@@ -27,7 +26,8 @@ struct network {
     int64_t dialer_deadline_ns;
     bool dialer_due;
 
-    path **paths; /* by rank */
+    path **paths;     /* by rank, for those that have only one */
+    bundles *bundled; /* for the others; NULL without a fabric */
     list polled, streams;
     bool has_closed; /* some are to be freed */
     char *staging;
@@ -59,7 +59,12 @@ static bool shares_host(void *context, int rank)
     return job_host(members, rank) == job_host(members, job_rank(members));
 }
 
-/* The path may be in the middle of a call, so it is freed later. */
+static bool is_bundled(const network *self, int rank)
+{
+    return self->bundled && connector_has_ways(self->dialer, rank);
+}
+
+/* A path may be in the middle of a call, so it is freed later. */
 static void forget(void *context, int rank)
 {
     network *self = context;
@@ -68,6 +73,10 @@ static void forget(void *context, int rank)
     if (gone)
         gone->closed = true;
     self->paths[rank] = NULL;
+    if (self->bundled)
+        bundles_forget(self->bundled, rank);
+    if (self->dialer)
+        connector_dismiss(self->dialer, rank);
     self->has_closed = true;
 }
 
@@ -96,37 +105,41 @@ static void free_paths(network *self, bool closed_only)
     self->has_closed = false;
 }
 
-static void lose(void *context, int rank, const fault *why)
+static void lose(network *self, int rank, const fault *why)
 {
-    network *self = context;
-
     log_write(&self->log, LOG_INFO, "%s", why->text);
     engine_lose_peer(self->core, rank, why);
 }
 
-static void check(network *self, const path *used)
+static void take_break(network *self, path *broken)
 {
-    int rank = job_rank(self->members);
     fault why;
 
-    if (!used->broken || used->closed)
-        return;
-    if (used->error == 0 || used->error == ECONNRESET)
-        fault_write(&why, PLAIT_ERROR_PEER,
-                    "rank %d (%s) has died, or exited without finalizing; see its own output",
-                    used->rank, host_name(self, used->rank));
-    else
-        fault_write(&why, PLAIT_ERROR_PEER,
-                    "the connection from rank %d (%s) to rank %d (%s) has failed (%s)", rank,
-                    host_name(self, rank), used->rank, host_name(self, used->rank),
-                    errno_text(used->error));
-    lose(self, used->rank, &why);
+    if (is_bundled(self, broken->rank)) {
+        self->has_closed = true;
+        bundles_take_break(self->bundled, broken);
+        self->dialer_due |= connector_is_due(self->dialer);
+    } else {
+        path_explain(broken, self->members, &why);
+        lose(self, broken->rank, &why);
+    }
 }
 
-static void on_connected(void *context, int rank, int fd, bool dialed)
+static void check(network *self, path *used)
+{
+    if (used->broken && !used->closed)
+        take_break(self, used);
+}
+
+static void on_connected(void *context, int rank, int number, int fd, bool dialed)
 {
     network *self = context;
-    const path common = {.core = self->core, .rank = rank, .fd = fd, .epoll_fd = self->epoll_fd};
+    const path common = {.core = self->core,
+                         .rank = rank,
+                         .number = number,
+                         .ways = ALL_WAYS,
+                         .fd = fd,
+                         .epoll_fd = self->epoll_fd};
     bool near = shares_host(self, rank);
     path *added = NULL;
     fault why;
@@ -134,22 +147,43 @@ static void on_connected(void *context, int rank, int fd, bool dialed)
         near ? shm_open_path(&common, dialed, self->host_peers, &self->spare_fd, &added, &why)
              : tcp_open(&common, self->staging, &added, &why);
 
-    if (status != PLAIT_OK) {
+    if (status == PLAIT_OK)
+        list_append(near ? &self->polled : &self->streams, &added->link);
+    else
         close(fd);
+    if (status == PLAIT_OK && is_bundled(self, rank))
+        status = bundles_add(self->bundled, added, &why);
+    else
+        self->paths[rank] = added;
+    if (status != PLAIT_OK) {
         fault_write(&why, status, "rank %d (%s) cannot talk to rank %d: %s",
                     job_rank(self->members), host_name(self, job_rank(self->members)), rank,
                     why.text);
+        self->has_closed = true;
         lose(self, rank, &why);
         return;
     }
     log_write(&self->log, LOG_DEBUG, "connected to rank %d (%s) by %s", rank, host_name(self, rank),
               near ? "shared memory" : "TCP");
-    self->paths[rank] = added;
-    list_append(near ? &self->polled : &self->streams, &added->link);
     engine_meet(self->core, rank);
     if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {added}}) != 0)
         path_break(added, errno);
     check(self, added);
+}
+
+static void on_failed(void *context, int rank, int number, const miss *how)
+{
+    network *self = context;
+
+    if (is_bundled(self, rank))
+        bundles_take_miss(self->bundled, rank, number, how);
+    else
+        lose(self, rank, &how->why);
+}
+
+static void on_late(void *context, int rank, int number)
+{
+    bundles_take_delay(((network *)context)->bundled, rank, number);
 }
 
 /* ---- Steps ---- */
@@ -158,6 +192,19 @@ static void advance_dialer(network *self, int64_t now_ns)
 {
     self->dialer_due = false;
     self->dialer_deadline_ns = connector_advance(self->dialer, now_ns);
+}
+
+/* To a rank that has no path yet, or may have several. */
+static void reach(network *self, int rank)
+{
+    fault why;
+
+    if (is_bundled(self, rank)) {
+        self->has_closed |= bundles_flush(self->bundled, rank);
+    } else if (!connector_dial(self->dialer, rank)) {
+        (void)fault_no_memory(&why);
+        lose(self, rank, &why);
+    }
 }
 
 static bool flush(network *self)
@@ -172,8 +219,8 @@ static bool flush(network *self)
             to->kind->flush(to);
             check(self, to);
         } else if (rank >= 0) {
-            connector_dial(self->dialer, rank);
-            self->dialer_due = true;
+            reach(self, rank);
+            self->dialer_due |= connector_is_due(self->dialer);
         } else if (self->dialer_due) {
             advance_dialer(self, clock_now_ns());
         } else {
@@ -253,7 +300,7 @@ void network_rouse(network *self)
 
 static plait_status open_descriptors(network *self, const settings *options, fault *why)
 {
-    connector_events events = {self, on_connected, lose};
+    connector_events events = {self, on_connected, on_failed, on_late};
 
     if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_create1: %s", errno_text(errno));
@@ -266,6 +313,9 @@ static plait_status open_descriptors(network *self, const settings *options, fau
     if (status == PLAIT_OK && epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, connector_fd(self->dialer),
                                         &(struct epoll_event){EPOLLIN, {NULL}}) != 0)
         return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_ctl: %s", errno_text(errno));
+    if (status == PLAIT_OK && job_fabric(self->members))
+        return bundles_create(self->members, self->core, self->dialer, self->log, &self->bundled,
+                              why);
     return status;
 }
 
@@ -288,7 +338,7 @@ plait_status network_create(job *members, const settings *options, engine_limits
     self->paths = calloc((size_t)size, sizeof(path *));
     self->staging = aligned_alloc(CACHE_LINE, STAGING_BYTES);
 
-    engine_driver driver = {self, copy, reduce, host_name, shares_host, forget};
+    engine_driver driver = {self, copy, reduce, host_name, shares_host, forget, NULL};
     plait_status status = self->paths && self->staging
                               ? engine_create(rank, size, driver, limits, &self->core, why)
                               : fault_no_memory(why);
@@ -300,12 +350,20 @@ plait_status network_create(job *members, const settings *options, engine_limits
     return PLAIT_OK;
 }
 
+void network_leave(network *self)
+{
+    if (self->bundled)
+        bundles_leave(self->bundled);
+    engine_leave(self->core);
+}
+
 void network_close(network *self)
 {
     fault why;
 
-    if (self->dialer)
-        connector_free(self->dialer);
+    bundles_free(self->bundled);
+    self->bundled = NULL;
+    connector_free(self->dialer);
     self->dialer = NULL;
     fault_write(&why, PLAIT_ERROR_ABORTED, "this rank has left the job");
     for (int rank = 0; self->core && rank < job_size(self->members); rank++)

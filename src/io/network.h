@@ -11,6 +11,8 @@ typedef struct network network;
 /* The job and the options must outlive it. */
 plait_status network_create(job *members, const settings *options, engine_limits limits,
                             network **out, fault *why);
+/* Says goodbye: see engine_leave. */
+void network_leave(network *self);
 /* Closes every connection. After it, only the engine's scopes may still be closed. */
 void network_close(network *self);
 void network_free(network *self);

@@ -4,6 +4,7 @@
 #define PLAIT_IO_PATH_H
 
 #include "engine/engine.h"
+#include "io/job.h"
 
 typedef struct path path;
 
@@ -20,19 +21,25 @@ typedef struct path_kind {
     /* Has the peer make the descriptor readable for its next move. False if it has moved. */
     bool (*doze)(path *self);
     void (*rouse)(path *self);
+
+    /* Has the engine drop a frame that has come in part. NULL if the path is a peer's only one. */
+    void (*abandon)(path *self);
 } path_kind;
 
 struct path {
     const path_kind *kind;
     engine *core;
     int rank;
+    int number;    /* among the paths to that rank */
+    uint32_t ways; /* whose chunks it carries */
     int fd, epoll_fd;
 
-    /* Set when the engine forgets the peer, which any call of the engine may do. */
+    /* Set when it is done with. Any call of the engine may do that, by forgetting the peer. */
     bool closed;
     /* Set by the path when it cannot go on. The network then tells the engine. */
     bool broken;
-    int error; /* an errno, or 0 if the peer hung up */
+    int error;  /* an errno, or 0 if the peer hung up */
+    bool heard; /* something has come */
     list link;
 };
 
@@ -41,6 +48,9 @@ static inline void path_break(path *self, int error)
     self->broken = true;
     self->error = error;
 }
+
+/* What a broken path means, if it was the last one to its peer. */
+void path_explain(const path *self, const job *members, fault *why);
 
 /* Where TCP paths read frames that do not land in place. All may share one. */
 #define STAGING_BYTES (FRAME_EAGER_MAX + 4 * KIB)

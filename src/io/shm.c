@@ -256,7 +256,7 @@ static void free_path(path *base)
 plait_status shm_open_path(const path *common, bool dialed, int host_peers, int *spare_fd,
                            path **out, fault *why)
 {
-    static const path_kind kind = {flush, serve, free_path, poll_rings, doze, rouse};
+    static const path_kind kind = {flush, serve, free_path, poll_rings, doze, rouse, NULL};
     shm_path *self = calloc(1, sizeof *self);
     size_t ring_bytes = RING_BYTES_MAX;
 

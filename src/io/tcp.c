@@ -20,6 +20,7 @@ typedef struct tcp_path {
     int batch_count;
     size_t written_bytes; /* of the batch's first frame */
     bool blocked, write_failed;
+    bool was_reset; /* the kernel says so once, and to a later read it looks like a hang-up */
 
     char *staging;
     arrival coming;
@@ -35,7 +36,8 @@ static void fill_batch(tcp_path *self)
     for (int i = 0; i < self->batch_count; i++)
         bytes += self->batch[i]->head.length;
     while (self->batch_count < BATCH_FRAMES && bytes < BATCH_BYTES) {
-        parcel *next = engine_take(self->base.core, self->base.rank, 0, ALL_WAYS);
+        parcel *next =
+            engine_take(self->base.core, self->base.rank, self->base.number, self->base.ways);
 
         if (!next)
             return;
@@ -97,7 +99,8 @@ static void write_all(tcp_path *self)
 
         if (wrote < 0 && errno != EINTR) {
             /* What the peer sent before it went is still to be read, and the end shows there. */
-            self->write_failed = errno == EPIPE || errno == ECONNRESET;
+            self->was_reset = errno == ECONNRESET;
+            self->write_failed = errno == EPIPE || self->was_reset;
             if (errno != EAGAIN && !self->write_failed)
                 path_break(&self->base, errno);
             break;
@@ -175,11 +178,12 @@ static bool read_some(tcp_path *self)
 
     if (got <= 0) {
         if (got == 0 || (errno != EAGAIN && errno != EINTR))
-            path_break(&self->base, got ? errno : 0);
+            path_break(&self->base, got ? errno : self->was_reset ? ECONNRESET : 0);
         return false;
     }
 
     size_t landed = MIN((size_t)got, wanted), left = (size_t)got - landed;
+    self->base.heard = true;
     if (landed)
         advance_payload(self, landed);
     while (left && !self->base.closed) {
@@ -202,6 +206,14 @@ static bool serve(path *base, uint32_t events)
     return true;
 }
 
+static void abandon(path *base)
+{
+    tcp_path *self = (tcp_path *)base;
+
+    if (self->head_bytes == FRAME_BYTES)
+        engine_abandon(base->core, &self->coming);
+}
+
 static void free_path(path *base)
 {
     free(base);
@@ -209,7 +221,8 @@ static void free_path(path *base)
 
 plait_status tcp_open(const path *common, char *staging, path **out, fault *why)
 {
-    static const path_kind kind = {.flush = flush, .serve = serve, .free = free_path};
+    static const path_kind kind = {
+        .flush = flush, .serve = serve, .free = free_path, .abandon = abandon};
     tcp_path *self = calloc(1, sizeof *self);
 
     if (!self)

@@ -11,22 +11,23 @@
 #include "io/join/joined.h"
 #include "io/join/sockets.h"
 
-static void on_connected(void *context, int rank, int fd, bool dialed)
+static void on_connected(void *context, int rank, int number, int fd, bool dialed)
 {
     mesh *self = context;
 
-    rank_check(self->fds[rank] < 0, "a second connection to rank %d", rank);
+    rank_check(!number && self->fds[rank] < 0, "a second connection to rank %d", rank);
     self->fds[rank] = fd;
     self->dialed[rank] = dialed;
     self->settled++;
 }
 
-static void on_failed(void *context, int rank, const fault *why)
+static void on_failed(void *context, int rank, int number, const miss *how)
 {
     mesh *self = context;
 
-    rank_check(self->fds[rank] < 0, "rank %d failed after it connected", rank);
-    self->failure = *why;
+    rank_check(!number && self->fds[rank] < 0, "rank %d failed after it connected", rank);
+    connector_dismiss(self->connector, rank);
+    self->failure = how->why;
     self->settled++;
 }
 
@@ -43,8 +44,8 @@ plait_status mesh_try_join(mesh *self, const plait_config *config, fault *why)
     self->rank = job_rank(self->job);
     self->size = job_size(self->job);
     return connector_create(self->job, &self->options,
-                            (connector_events){self, on_connected, on_failed}, &self->connector,
-                            why);
+                            (connector_events){self, on_connected, on_failed, NULL},
+                            &self->connector, why);
 }
 
 void mesh_join(mesh *self, const plait_config *config)

@@ -7,19 +7,28 @@
 #include "io/join/dial.h"
 #include "io/join/door.h"
 #include "io/join/joined.h"
+#include "io/join/legs.h"
+#include "io/join/miss.h"
 #include "io/join/route.h"
 
-typedef enum peer_state {
-    PEER_UNASKED,
-    PEER_WANTED,
-    PEER_CONNECTED,
-    PEER_FAILED,
-} peer_state;
+/* By then the kernel has sent its first SYN again, which no queue in a working network explains. */
+static const int64_t late_ns = SECOND_NS;
+
+/* A connection that is wanted. */
+typedef struct request {
+    list link, in_peer;
+    int rank, number;
+    dial *dial; /* NULL until the next advance */
+    bool was_late;
+    const address *source;
+    size_t leg_count; /* 0 if any address will do */
+    leg legs[];
+} request;
 
 typedef struct peer {
-    peer_state state;
-    list link;  /* in the connector's list, while wanted */
-    dial *dial; /* NULL until the first advance after it is wanted */
+    list requests;
+    uint32_t connected; /* a bit for each number */
+    bool dismissed;
 } peer;
 
 struct connector {
@@ -30,6 +39,7 @@ struct connector {
     int poller;
     door door;
     list wanted;
+    bool due;
     peer peers[];
 };
 
@@ -43,27 +53,41 @@ static bool is_neighbour(const connector *self, int rank)
     return job_host(self->job, rank) == job_host(self->job, self->job->rank);
 }
 
-static void settle(peer *it, peer_state state)
+bool connector_has_ways(const connector *self, int rank)
 {
-    dial_free(it->dial);
-    it->dial = NULL;
-    it->state = state;
-    list_remove(&it->link);
+    return job_fabric(self->job) &&
+           job_site(self->job, rank) != job_site(self->job, self->job->rank);
 }
 
-static void succeed(connector *self, int rank, int fd, bool dialed)
+static request *find_request(const connector *self, int rank, int number)
 {
-    settle(&self->peers[rank], PEER_CONNECTED);
+    list_each (it, &self->peers[rank].requests, request, in_peer) {
+        if (it->number == number)
+            return it;
+    }
+    return NULL;
+}
+
+static void drop_request(request *it)
+{
+    if (!it)
+        return;
+    dial_free(it->dial);
+    list_remove(&it->link);
+    list_remove(&it->in_peer);
+    free(it);
+}
+
+static void succeed(connector *self, int rank, int number, int fd, bool dialed)
+{
+    drop_request(find_request(self, rank, number));
+    self->peers[rank].connected |= UINT32_C(1) << number;
     log_write(&self->log, LOG_DEBUG, "%s %s over %s", dialed ? "dialed" : "accepted",
               card_text(card_of(self, rank)), is_neighbour(self, rank) ? "a Unix socket" : "TCP");
-    self->events.connected(self->events.context, rank, fd, dialed);
+    self->events.connected(self->events.context, rank, number, fd, dialed);
 }
 
-static void fail(connector *self, int rank, const fault *why)
-{
-    settle(&self->peers[rank], PEER_FAILED);
-    self->events.failed(self->events.context, rank, why);
-}
+/* ---- Accepting ---- */
 
 /* When two hellos cross, the lower rank's stands. A rank that welcomes one drops its own dial in
  * the same step, so no hello of its own can follow. */
@@ -71,111 +95,110 @@ static uint32_t judge(void *context, const handshake *shake, int fd)
 {
     const connector *self = context;
     uint32_t from = shake->hello.from, own = (uint32_t)self->job->rank;
+    uint32_t number = hello_detail(&shake->hello);
 
     (void)fd;
     if (shake->hello.version != PROTOCOL_VERSION)
         return VERDICT_VERSION;
-    if (from >= (uint32_t)job_size(self->job) || from == own)
+    if (from >= (uint32_t)job_size(self->job) || from == own || self->peers[from].dismissed ||
+        number >= (connector_has_ways(self, (int)from) ? CONNECTIONS_MAX : 1))
         return VERDICT_REFUSED;
 
-    const peer *it = &self->peers[from];
+    const request *rival = find_request(self, (int)from, (int)number);
+    const dial *call = rival ? rival->dial : NULL;
 
-    if (it->state == PEER_FAILED)
-        return VERDICT_REFUSED;
-    if (it->state == PEER_CONNECTED ||
-        (it->dial && (it->dial->fd >= 0 || (own < from && dial_has_spoken(it->dial)))))
+    if (self->peers[from].connected >> number & 1 ||
+        (call && (call->fd >= 0 || (own < from && dial_has_spoken(call)))))
         return VERDICT_LATER;
     return VERDICT_WELCOME;
 }
 
 static void admit(void *context, const hello *claims, int fd)
 {
-    succeed(context, (int)claims->from, fd, false);
+    connector *self = context;
+
+    if (connector_has_ways(self, (int)claims->from))
+        legs_pin_accepted(self->job, fd, &self->log);
+    succeed(self, (int)claims->from, (int)hello_detail(claims), fd, false);
 }
 
-static void append_addresses(const card *of, fault *why)
-{
-    int shown = 0;
+/* ---- Dialing ---- */
 
-    fault_append(why, "%s has", card_text(of));
-    for (const address *it = of->addresses; it < of->addresses + of->address_count; it++)
-        if (!address_is_loopback(it) && shown < 3)
-            fault_append(why, "%s %s%s", shown++ ? "," : "", address_text(it),
-                         it->shared ? " (as do other hosts)" : "");
-    if (!shown)
-        fault_append(why, " only loopback");
+static hello claims_of(const connector *self, const request *it)
+{
+    return (hello){PROTOCOL_VERSION, purpose_with(PURPOSE_DATA, (uint32_t)it->number),
+                   (uint32_t)self->job->rank, (uint32_t)it->rank};
 }
 
-static plait_status explain_no_route(const card *own, const card *other, fault *why)
+static size_t list_targets(const connector *self, const request *it, endpoint *out)
 {
-    fault_write(why, PLAIT_ERROR_PEER,
-                "%s cannot be reached, for lack of a common network: ", card_text(other));
-    append_addresses(other, why);
-    fault_append(why, "; ");
-    append_addresses(own, why);
-    fault_append(why, "; check PLAIT_IFACES");
-    return PLAIT_ERROR_PEER;
-}
-
-static plait_status start_dial(connector *self, int rank, int64_t now_ns, fault *why)
-{
-    const card *own = card_of(self, self->job->rank), *other = card_of(self, rank);
-    hello claims = {PROTOCOL_VERSION, PURPOSE_DATA, (uint32_t)own->rank, (uint32_t)rank};
-    endpoint targets[CARD_ADDRESSES_MAX];
+    const card *other = card_of(self, it->rank);
     const address *chosen[CARD_ADDRESSES_MAX];
-    size_t count = 1;
 
-    if (is_neighbour(self, rank)) {
-        targets[0] = endpoint_local(other->process);
-    } else {
-        count = route_choose(own, other, chosen);
-        for (size_t i = 0; i < count; i++)
-            targets[i] = endpoint_at(chosen[i], other->port);
+    if (it->leg_count || is_neighbour(self, it->rank)) {
+        *out = it->leg_count ? it->legs->target : endpoint_local(other->process);
+        return 1;
     }
-    if (!count)
-        return explain_no_route(own, other, why);
-    self->peers[rank].dial =
-        dial_create(self->poller, &self->job->key, claims, false, targets, count, now_ns);
-    return self->peers[rank].dial ? PLAIT_OK : fault_no_memory(why);
+
+    size_t count = route_choose(card_of(self, self->job->rank), other, chosen);
+
+    for (size_t i = 0; i < count; i++)
+        out[i] = endpoint_at(chosen[i], other->port);
+    return count;
 }
 
-static void explain_failure(const connector *self, int rank, const dial *call, fault *why)
+static bool start_dial(connector *self, request *it, int64_t now_ns, miss *how)
 {
-    fault_write(why, PLAIT_ERROR_PEER, "%s cannot be reached at ", card_text(card_of(self, rank)));
+    endpoint targets[CARD_ADDRESSES_MAX];
+    size_t count = list_targets(self, it, targets);
 
-    dial_outcome outcome = dial_describe(call, why);
-    bool local = is_neighbour(self, rank) ||
-                 card_of(self, rank)->network == card_of(self, self->job->rank)->network;
-
-    if (dial_lacks_descriptors(call)) {
-        why->status = PLAIT_ERROR_SYSTEM;
-        fault_append(why, "; raise this process's limit with ulimit -n");
-    } else if (outcome == DIAL_NO_ROUTE) {
-        fault_append(why, "; choose NICs that reach it with PLAIT_IFACES");
-    } else if (outcome == DIAL_UNWELCOME) {
-        fault_append(why, "; it has given this rank up");
-    } else if (dial_has_given_up(call)) {
-        fault_append(why, "; it has died or left%s",
-                     local ? "" : ", unless its firewall rejects ports outside PLAIT_PORTS");
-    } else if (local || outcome >= DIAL_MUTE) {
-        fault_append(why, "; it is stopped, overloaded or out of file descriptors");
-    } else {
-        fault_append(why, "; open PLAIT_PORTS in its firewall");
+    if (!count) {
+        miss_for_lack_of_network(self->job, it->rank, how);
+        return false;
     }
+    it->dial = dial_create(self->poller, &self->job->key, claims_of(self, it), false, targets,
+                           count, now_ns);
+    if (!it->dial) {
+        *how = (miss){.relay = -1};
+        (void)fault_no_memory(&how->why);
+    } else if (it->leg_count) {
+        dial_bind(it->dial, 0, it->source);
+        dial_follow(it->dial, it->legs, it->leg_count);
+    }
+    return it->dial;
 }
 
-/* Returns when the peer next needs attention. */
-static int64_t advance_peer(connector *self, int rank, int64_t now_ns)
+static int64_t fail(connector *self, request *it, const miss *how)
 {
-    peer *it = &self->peers[rank];
-    fault why;
+    int rank = it->rank, number = it->number;
 
-    if (!it->dial && start_dial(self, rank, now_ns, &why)) {
-        fail(self, rank, &why);
+    drop_request(it);
+    self->events.failed(self->events.context, rank, number, how);
+    return FOREVER_NS;
+}
+
+/* Returns when to look again. */
+static int64_t watch_lateness(connector *self, request *it, int64_t now_ns)
+{
+    if (!it->leg_count || it->was_late)
         return FOREVER_NS;
-    }
+    if (now_ns < it->dial->began_ns + late_ns)
+        return it->dial->began_ns + late_ns;
+    it->was_late = true;
+    if (!dial_has_arrived(it->dial))
+        self->events.late(self->events.context, it->rank, it->number);
+    return FOREVER_NS;
+}
+
+/* Returns when the request next needs attention. */
+static int64_t advance_request(connector *self, request *it, int64_t now_ns)
+{
+    miss how;
+
+    if (!it->dial && !start_dial(self, it, now_ns, &how))
+        return fail(self, it, &how);
     if (it->dial->fd >= 0) {
-        succeed(self, rank, dial_take(it->dial), true);
+        succeed(self, it->rank, it->number, dial_take(it->dial), true);
         return FOREVER_NS;
     }
     if (dial_lacks_descriptors(it->dial))
@@ -184,11 +207,14 @@ static int64_t advance_peer(connector *self, int rank, int64_t now_ns)
     int64_t deadline_ns = it->dial->began_ns + self->patience_ns;
     int64_t next_ns = now_ns < deadline_ns ? dial_advance(it->dial, now_ns) : now_ns;
 
-    if (now_ns < deadline_ns && !dial_has_given_up(it->dial))
-        return MIN(next_ns, deadline_ns);
-    explain_failure(self, rank, it->dial, &why);
-    fail(self, rank, &why);
-    return FOREVER_NS;
+    if (now_ns >= deadline_ns || dial_has_given_up(it->dial)) {
+        miss_explain(self->job, it->dial, &how);
+        return fail(self, it, &how);
+    }
+
+    int64_t look_ns = watch_lateness(self, it, now_ns);
+
+    return MIN(MIN(next_ns, deadline_ns), look_ns);
 }
 
 int64_t connector_advance(connector *self, int64_t now_ns)
@@ -197,32 +223,70 @@ int64_t connector_advance(connector *self, int64_t now_ns)
     list seen;
 
     poller_dispatch(self->poller, now_ns);
-    /* The callbacks may want more peers, and those are seen to in this same call. */
+    /* The callbacks may want more connections, and those are seen to in this same call. */
     list_init(&seen);
-    for (peer *it; (it = list_pop(&self->wanted, peer, link));) {
+    for (request *it; (it = list_pop(&self->wanted, request, link));) {
         list_append(&seen, &it->link);
 
-        int64_t wanted_ns = advance_peer(self, (int)(it - self->peers), now_ns);
+        int64_t wanted_ns = advance_request(self, it, now_ns);
 
         next_ns = MIN(next_ns, wanted_ns);
     }
-    for (peer *it; (it = list_pop(&seen, peer, link));)
+    for (request *it; (it = list_pop(&seen, request, link));)
         list_append(&self->wanted, &it->link);
+    self->due = false;
 
     int64_t door_ns = door_advance(&self->door, now_ns);
 
     return MIN(next_ns, door_ns);
 }
 
-void connector_dial(connector *self, int rank)
+bool connector_dial_way(connector *self, int rank, int number, way route)
 {
-    peer *it = &self->peers[rank];
+    peer *to = &self->peers[rank];
 
-    if (it->state == PEER_UNASKED && rank != self->job->rank) {
-        it->state = PEER_WANTED;
-        list_append(&self->wanted, &it->link);
+    if (rank == self->job->rank || to->dismissed || to->connected >> number & 1 ||
+        find_request(self, rank, number))
+        return true;
+
+    request *it = malloc(sizeof *it + (size_t)route.hop_count * sizeof *it->legs);
+
+    if (!it)
+        return false;
+    *it = (request){.rank = rank, .number = number, .leg_count = (size_t)route.hop_count};
+    if (route.hop_count) {
+        it->source = job_nic_address(self->job, route.hops->from);
+        legs_lay(self->job, route, claims_of(self, it), it->legs);
     }
+    list_append(&self->wanted, &it->link);
+    list_append(&to->requests, &it->in_peer);
+    self->due = true;
+    return true;
 }
+
+bool connector_dial(connector *self, int rank)
+{
+    return connector_dial_way(self, rank, 0, (way){0});
+}
+
+void connector_release(connector *self, int rank, int number)
+{
+    self->peers[rank].connected &= ~(UINT32_C(1) << number);
+}
+
+void connector_dismiss(connector *self, int rank)
+{
+    self->peers[rank].dismissed = true;
+    list_each (it, &self->peers[rank].requests, request, in_peer)
+        drop_request(it);
+}
+
+bool connector_is_due(const connector *self)
+{
+    return self->due;
+}
+
+/* ---- Life ---- */
 
 int connector_fd(const connector *self)
 {
@@ -255,7 +319,7 @@ plait_status connector_create(job *members, const settings *options, connector_e
     self->patience_ns = MIN(options->peer_timeout_ns, options->timeout_ns / 2);
     list_init(&self->wanted);
     for (int rank = 0; rank < job_size(members); rank++)
-        list_init(&self->peers[rank].link);
+        list_init(&self->peers[rank].requests);
     door_open(&self->door, self->poller,
               (door_rules){&members->key, PURPOSE_DATA, (uint32_t)members->rank, self->log, self,
                            judge, admit});
@@ -272,8 +336,8 @@ void connector_free(connector *self)
 {
     if (!self)
         return;
-    for (peer *it; (it = list_pop(&self->wanted, peer, link));)
-        dial_free(it->dial);
+    list_each (it, &self->wanted, request, link)
+        drop_request(it);
     door_close(&self->door);
     close(self->poller);
     free(self);

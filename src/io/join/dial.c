@@ -68,16 +68,40 @@ static void stop_attempts(dial *self)
     }
 }
 
+static bool is_at_relay(const attempt *it)
+{
+    return it->leg + 1 < it->dial->leg_count;
+}
+
+static void start_leg(attempt *it, size_t index)
+{
+    const dial *self = it->dial;
+    uint8_t nonce[NONCE_BYTES];
+
+    it->leg = index;
+    randombytes_buf(nonce, sizeof nonce);
+    handshake_dial(&it->shake, self->key, self->legs ? self->legs[index].claims : self->claims,
+                   nonce);
+}
+
 static void take_verdict(attempt *it, int64_t now_ns)
 {
+    uint32_t verdict = it->shake.verdict;
+
     if (it->shake.acceptor_version != it->dial->claims.version) {
         end_attempt(it, DIAL_VERSION, now_ns);
-    } else if (it->shake.verdict == VERDICT_WELCOME) {
+    } else if (verdict == VERDICT_WELCOME && is_at_relay(it)) {
+        start_leg(it, it->leg + 1);
+    } else if (verdict == VERDICT_WELCOME) {
         it->dial->fd = watch_release(&it->watch);
         stop_attempts(it->dial);
+    } else if (is_at_relay(it) && (verdict == VERDICT_PORT_CLOSED || verdict == VERDICT_NO_ROUTE)) {
+        it->leg++;
+        end_attempt(it, verdict == VERDICT_NO_ROUTE ? DIAL_NO_ROUTE : DIAL_REFUSED, now_ns);
+    } else if (verdict == VERDICT_LATER) {
+        end_attempt(it, DIAL_POSTPONED, now_ns);
     } else {
-        end_attempt(it, it->shake.verdict == VERDICT_LATER ? DIAL_POSTPONED : DIAL_UNWELCOME,
-                    now_ns);
+        end_attempt(it, verdict == VERDICT_LEFT ? DIAL_LEFT : DIAL_UNWELCOME, now_ns);
     }
 }
 
@@ -99,17 +123,13 @@ static void attempt_ready(watch *woken, int64_t now_ns)
 
 static void start_attempt(attempt *it, int64_t now_ns)
 {
-    uint8_t nonce[NONCE_BYTES];
     int fd = socket_dial_from(it->source, &it->target);
     int error = fd < 0 ? fd : watch_start(&it->watch, fd);
 
     it->start_ns = FOREVER_NS;
-    if (error) {
+    start_leg(it, 0);
+    if (error)
         end_with_error(it, -error, now_ns);
-        return;
-    }
-    randombytes_buf(nonce, sizeof nonce);
-    handshake_dial(&it->shake, it->dial->key, it->dial->claims, nonce);
 }
 
 dial *dial_create(int poller, const secret *key, hello claims, bool patient,
@@ -144,6 +164,12 @@ void dial_bind(dial *self, size_t target, const address *source)
     self->attempts[target].source = source;
 }
 
+void dial_follow(dial *self, const leg *legs, size_t count)
+{
+    self->legs = legs;
+    self->leg_count = count;
+}
+
 int64_t dial_advance(dial *self, int64_t now_ns)
 {
     int64_t next_ns = FOREVER_NS;
@@ -175,7 +201,7 @@ bool dial_has_given_up(const dial *self)
 bool dial_has_spoken(const dial *self)
 {
     for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
-        if (it->watch.fd >= 0 && it->shake.state == HANDSHAKE_AWAITS_REPLY)
+        if (it->watch.fd >= 0 && it->shake.state == HANDSHAKE_AWAITS_REPLY && !is_at_relay(it))
             return true;
     return false;
 }
@@ -197,6 +223,17 @@ bool dial_lacks_descriptors(const dial *self)
     return false;
 }
 
+/* A relay replies once it has made the next hop. */
+static bool awaits_next_hop(const attempt *it)
+{
+    return it->watch.fd >= 0 && it->shake.state == HANDSHAKE_AWAITS_REPLY && is_at_relay(it);
+}
+
+size_t dial_reach(const dial *self)
+{
+    return self->attempts->leg + awaits_next_hop(self->attempts);
+}
+
 /* An attempt that is under way says less than the answer that the one before it got. */
 static dial_outcome present_outcome(const attempt *it)
 {
@@ -204,9 +241,19 @@ static dial_outcome present_outcome(const attempt *it)
 
     if (it->watch.fd < 0 || it->outcome == DIAL_JUNK || it->outcome == DIAL_WRONG_KEY)
         return it->outcome;
+    if (awaits_next_hop(it))
+        return DIAL_SILENT;
     if (socket_peer(it->watch.fd, &ignored))
         return DIAL_MUTE;
     return it->outcome == DIAL_UNTRIED ? DIAL_SILENT : it->outcome;
+}
+
+bool dial_has_arrived(const dial *self)
+{
+    for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
+        if (!is_at_relay(it) && present_outcome(it) == DIAL_MUTE)
+            return true;
+    return false;
 }
 
 dial_outcome dial_describe(const dial *self, fault *why)
@@ -221,17 +268,19 @@ dial_outcome dial_describe(const dial *self, fault *why)
         [DIAL_MUTE] = "connected, but timed out",
         [DIAL_POSTPONED] = "it put the connection off",
         [DIAL_UNWELCOME] = "it turned this rank away",
+        [DIAL_LEFT] = "it has finalized",
         [DIAL_VERSION] = "another protocol version",
     };
     dial_outcome most = DIAL_UNTRIED;
 
     for (size_t i = 0; i < self->count; i++) {
         const attempt *it = &self->attempts[i];
+        const endpoint *target = self->legs ? &self->legs[dial_reach(self)].target : &it->target;
         dial_outcome outcome = present_outcome(it);
 
         most = MAX(most, outcome);
         if (i < ENDPOINTS_SHOWN)
-            fault_append(why, "%s%s (%s)", i ? " or " : "", endpoint_text(&it->target),
+            fault_append(why, "%s%s (%s)", i ? " or " : "", endpoint_text(target),
                          outcome == DIAL_BROKEN ? errno_text(it->error) : texts[outcome]);
     }
     if (self->count > ENDPOINTS_SHOWN)

@@ -21,8 +21,15 @@ typedef enum dial_outcome {
     DIAL_MUTE, /* connected, but no answer */
     DIAL_POSTPONED,
     DIAL_UNWELCOME,
+    DIAL_LEFT,
     DIAL_VERSION,
 } dial_outcome;
+
+/* One hop of a connection that relays pass on: who is at its far end, and what to say there. */
+typedef struct leg {
+    endpoint target;
+    hello claims;
+} leg;
 
 typedef struct attempt {
     watch watch;
@@ -30,6 +37,7 @@ typedef struct attempt {
     endpoint target;
     const address *source; /* NULL leaves the choice to the kernel */
     handshake shake;
+    size_t leg;       /* the one that it is on, or ended on */
     int64_t start_ns; /* when to try next; FOREVER_NS while trying, and once given up */
     dial_outcome outcome;
     int error;
@@ -41,6 +49,8 @@ typedef struct dial {
     bool patient; /* the peer may not be there yet, so no endpoint is given up */
     int64_t began_ns;
     int fd; /* the proven connection, or -1 */
+    const leg *legs;
+    size_t leg_count;
     size_t count;
     attempt attempts[];
 } dial;
@@ -54,6 +64,9 @@ void dial_free(dial *self);
  * address must outlive the dial. */
 void dial_bind(dial *self, size_t target, const address *source);
 
+/* Likewise, for a dial whose only target is the first leg's. The last leg has the dial's claims. */
+void dial_follow(dial *self, const leg *legs, size_t count);
+
 /* Starts the attempts that are due, and returns when it next wants to be called. */
 int64_t dial_advance(dial *self, int64_t now_ns);
 
@@ -65,6 +78,11 @@ bool dial_has_spoken(const dial *self);
 /* Whether the hello that a door has just proven is this dial's own. */
 bool dial_is_caller(const dial *self, const handshake *accepted);
 bool dial_lacks_descriptors(const dial *self);
+
+/* Whether the peer's host has taken the connection, and the rest is up to the peer. */
+bool dial_has_arrived(const dial *self);
+/* The first leg that has not been passed. */
+size_t dial_reach(const dial *self);
 
 /* Appends "198.18.1.6:40003 (timed out) or ...", and returns the most telling outcome. */
 dial_outcome dial_describe(const dial *self, fault *why);

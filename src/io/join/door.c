@@ -63,7 +63,7 @@ static void answer(door *self, caller *proven)
 {
     const door_rules *rules = &self->rules;
     hello claims = proven->shake.hello;
-    uint32_t verdict = claims.purpose == rules->purpose && claims.to == rules->rank
+    uint32_t verdict = hello_purpose(&claims) == rules->purpose && claims.to == rules->rank
                            ? rules->judge(rules->context, &proven->shake, proven->watch.fd)
                            : VERDICT_REFUSED;
 

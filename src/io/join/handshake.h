@@ -21,6 +21,12 @@ enum {
 enum {
     PURPOSE_RENDEZVOUS = 1,
     PURPOSE_DATA = 2,
+    PURPOSE_RELAY = 16, /* asks for the next hop of a circuit */
+    PURPOSE_VIGIL = 17, /* stays open until the dialer needs no relay any more */
+
+    /* A hello's purpose is one of these, plus a multiple of the limit: the detail. */
+    PURPOSES_MAX = 64,
+    DETAILS_MAX = 1 << 26,
 };
 
 enum {
@@ -29,6 +35,10 @@ enum {
     VERDICT_VERSION = 2,
     VERDICT_REFUSED = 3, /* do not come back */
     VERDICT_LATER = 4,   /* another connection is under way, or there is no room yet */
+    VERDICT_LEFT = 5,    /* the rank has finalized, and only relays */
+    /* From a relay, about the next hop. */
+    VERDICT_PORT_CLOSED = 6,
+    VERDICT_NO_ROUTE = 7,
 };
 
 typedef struct secret {
@@ -42,6 +52,21 @@ void secret_derive(const char *text, const void *context, size_t context_size, s
 typedef struct hello {
     uint32_t version, purpose, from, to;
 } hello;
+
+static inline uint32_t purpose_with(uint32_t purpose, uint32_t detail)
+{
+    return purpose + detail * PURPOSES_MAX;
+}
+
+static inline uint32_t hello_purpose(const hello *self)
+{
+    return self->purpose % PURPOSES_MAX;
+}
+
+static inline uint32_t hello_detail(const hello *self)
+{
+    return self->purpose / PURPOSES_MAX;
+}
 
 typedef enum handshake_state {
     HANDSHAKE_AWAITS_CHALLENGE,

@@ -3,9 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <net/if.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <stdalign.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -148,6 +151,45 @@ bool socket_peer(int fd, endpoint *out)
     memset(out, 0, sizeof *out);
     out->length = sizeof out->local;
     return getpeername(fd, &out->any, &out->length) == 0;
+}
+
+bool socket_own_address(int fd, address *out)
+{
+    endpoint own = own_end(fd);
+
+    return address_from_socket(&own.any, out);
+}
+
+/* On a TCP socket, the kernel keeps that NIC's index where others keep their multicast NIC. */
+static int arrival_index(int fd, int family)
+{
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct in_pktinfo))] = {0};
+    struct in_pktinfo arrival = {0};
+
+    if (family == 6) {
+        getsockopt(fd, IPPROTO_IPV6, IPV6_MULTICAST_IF, &arrival.ipi_ifindex,
+                   &(socklen_t){sizeof arrival.ipi_ifindex});
+    } else if (set_option(fd, IPPROTO_IP, IP_PKTINFO, 1) &&
+               !getsockopt(fd, IPPROTO_IP, IP_PKTOPTIONS, control, &(socklen_t){sizeof control})) {
+        memcpy(&arrival, control + CMSG_LEN(0), sizeof arrival);
+    }
+    return arrival.ipi_ifindex;
+}
+
+bool socket_came_through(int fd, const address *own)
+{
+    struct ifreq device = {0};
+
+    memcpy(device.ifr_name, own->nic, sizeof device.ifr_name);
+    return !ioctl(fd, SIOCGIFINDEX, &device) &&
+           device.ifr_ifindex == arrival_index(fd, own->family);
+}
+
+void socket_reset(int fd)
+{
+    const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
+
+    (void)connect(fd, &nowhere, sizeof nowhere);
 }
 
 /* After a call that moved nothing: 0 if it is worth another. */

@@ -21,6 +21,11 @@ void socket_pin(int fd, const address *own);
 int socket_accept(int listener);
 /* False while the socket is not connected. */
 bool socket_peer(int fd, endpoint *out);
+bool socket_own_address(int fd, address *out);
+/* Whether an accepted connection's packets came in on the address's NIC. */
+bool socket_came_through(int fd, const address *own);
+/* Ends a connection so that the other end sees a reset, also if a forked child has a copy. */
+void socket_reset(int fd);
 
 /* These wait, and give 0, -ETIMEDOUT, -ECONNRESET if the other end has closed, or another error. */
 int socket_send_all(int fd, const void *bytes, size_t size, int64_t deadline_ns);

@@ -1,0 +1,92 @@
+#include "io/join/legs.h"
+
+#include "io/join/joined.h"
+#include "io/join/sockets.h"
+
+/* A request is a number with three digits: the next rank, the relay's NIC, and the next rank's NIC.
+ * NICs count from their host's first. */
+enum {
+    NICS = FABRIC_HOST_NICS_MAX
+};
+
+_Static_assert(RANKS_MAX <= DETAILS_MAX / NICS / NICS, "a request fits into a hello");
+
+int site_leader(const job *members, int site)
+{
+    int rank = 0;
+
+    while (job_site(members, rank) != site)
+        rank++;
+    return rank;
+}
+
+endpoint nic_endpoint(const job *members, int nic, int rank)
+{
+    return endpoint_at(job_nic_address(members, nic), members->roster.members[rank].card.port);
+}
+
+static uint32_t place_in_host(const fabric *graph, int nic)
+{
+    return (uint32_t)(nic - graph->hosts[graph->nics[nic].host].first_nic);
+}
+
+void legs_lay(const job *members, way route, hello claims, leg *out)
+{
+    const fabric *graph = job_fabric(members);
+
+    for (int i = route.hop_count - 1; i >= 0; i--) {
+        hop taken = route.hops[i];
+        uint32_t request = (claims.to * NICS + place_in_host(graph, taken.from)) * NICS +
+                           place_in_host(graph, taken.to);
+
+        out[i] = (leg){nic_endpoint(members, taken.to, (int)claims.to), claims};
+        claims.purpose = purpose_with(PURPOSE_RELAY, request);
+        claims.to = (uint32_t)site_leader(members, graph->nics[taken.from].host);
+    }
+}
+
+static int nic_at_place(const job *members, int rank, uint32_t place)
+{
+    const fabric_host *host = &job_fabric(members)->hosts[job_site(members, rank)];
+
+    return place < (uint32_t)host->nic_count ? host->first_nic + (int)place : FABRIC_NONE;
+}
+
+bool legs_read_request(const job *members, const hello *claims, hop *onward, int *rank)
+{
+    const fabric_nic *nics = job_fabric(members)->nics;
+    uint32_t request = hello_detail(claims);
+    int own = job_rank(members), next = (int)(request / NICS / NICS);
+
+    if (next >= job_size(members) || job_site(members, next) == job_site(members, own))
+        return false;
+
+    int from = nic_at_place(members, own, request / NICS % NICS);
+    int to = nic_at_place(members, next, request % NICS);
+
+    if (from == FABRIC_NONE || to == FABRIC_NONE || nics[from].network == FABRIC_NONE ||
+        nics[from].network != nics[to].network)
+        return false;
+    *onward = (hop){from, to};
+    *rank = next;
+    return true;
+}
+
+/* A pinned socket hears only its own NIC. Where NICs share a subnet, Linux by default lets any of
+ * them answer ARP for the others, and then the connection has to stay as it is. */
+void legs_pin_accepted(const job *members, int fd, const logger *log)
+{
+    address dialed;
+    int nic = socket_own_address(fd, &dialed)
+                  ? fabric_find_address(job_fabric(members), address_text(&dialed))
+                  : FABRIC_NONE;
+    const address *own = nic == FABRIC_NONE ? NULL : job_nic_address(members, nic);
+
+    if (own && socket_came_through(fd, own))
+        socket_pin(fd, own);
+    else if (own)
+        log_write(log, LOG_WARN,
+                  "packets for %s come in on another NIC than %s, which wastes links; set the "
+                  "sysctl net.ipv4.conf.all.arp_ignore to 1",
+                  address_text(own), own->nic);
+}

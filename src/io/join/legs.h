@@ -1,0 +1,30 @@
+/* A way of the job's fabric, as connections: one leg for each hop. Any thread may call these.
+ *
+ * The dialer shakes hands with each relay in turn, through those before it, and its hello there
+ * asks for the next hop. So the key vouches for each request, and the dialer knows how far it got.
+ */
+#ifndef PLAIT_IO_JOIN_LEGS_H
+#define PLAIT_IO_JOIN_LEGS_H
+
+#include "base/log.h"
+#include "fabric/routes.h"
+#include "io/job.h"
+#include "io/join/dial.h"
+
+/* The rank that relays for a host of the fabric: its lowest. */
+int site_leader(const job *members, int site);
+
+/* Where a rank listens on one of its host's NICs. */
+endpoint nic_endpoint(const job *members, int nic, int rank);
+
+/* Writes a leg for each hop. The last one carries the given hello. */
+void legs_lay(const job *members, way route, hello claims, leg *out);
+
+/* What a hello asks of this rank as a relay. False unless that is a hop of the fabric, from this
+ * host to that of another rank. */
+bool legs_read_request(const job *members, const hello *claims, hop *onward, int *rank);
+
+/* Has a connection that was accepted from another host answer through the NIC that was dialed. */
+void legs_pin_accepted(const job *members, int fd, const logger *log);
+
+#endif

@@ -1,0 +1,82 @@
+#include "io/join/miss.h"
+
+#include "io/join/joined.h"
+
+static const card *card_of(const job *members, int rank)
+{
+    return &members->roster.members[rank].card;
+}
+
+static void append_addresses(const card *of, fault *why)
+{
+    int shown = 0;
+
+    fault_append(why, "%s has", card_text(of));
+    for (const address *it = of->addresses; it < of->addresses + of->address_count; it++)
+        if (!address_is_loopback(it) && shown < 3)
+            fault_append(why, "%s %s%s", shown++ ? "," : "", address_text(it),
+                         it->shared ? " (as do other hosts)" : "");
+    if (!shown)
+        fault_append(why, " only loopback");
+}
+
+void miss_for_lack_of_network(const job *members, int rank, miss *out)
+{
+    *out = (miss){.relay = -1};
+    fault_write(&out->why, PLAIT_ERROR_PEER, "%s cannot be reached, for lack of a common network: ",
+                card_text(card_of(members, rank)));
+    append_addresses(card_of(members, rank), &out->why);
+    fault_append(&out->why, "; ");
+    append_addresses(card_of(members, members->rank), &out->why);
+    fault_append(&out->why, "; check PLAIT_IFACES");
+}
+
+static void advise(const dial *call, dial_outcome outcome, bool local, bool at_relay, fault *why)
+{
+    if (dial_lacks_descriptors(call)) {
+        why->status = PLAIT_ERROR_SYSTEM;
+        fault_append(why, "; raise this process's limit with ulimit -n");
+    } else if (outcome == DIAL_NO_ROUTE) {
+        fault_append(why, "; choose NICs that reach it with PLAIT_IFACES");
+    } else if (outcome == DIAL_POSTPONED && at_relay) {
+        fault_append(why, "; it has no room for another circuit, so raise its ulimit -n");
+    } else if (outcome == DIAL_UNWELCOME) {
+        fault_append(why, "; it has given this rank up");
+    } else if (dial_has_given_up(call)) {
+        fault_append(why, "; it has died or left%s",
+                     local ? "" : ", unless its firewall rejects ports outside PLAIT_PORTS");
+    } else if (local || outcome >= DIAL_MUTE) {
+        fault_append(why, "; it is stopped, overloaded or out of file descriptors");
+    } else {
+        fault_append(why, "; open PLAIT_PORTS in its firewall");
+    }
+}
+
+void miss_explain(const job *members, const dial *call, miss *out)
+{
+    const card *peer = card_of(members, (int)call->claims.to);
+    size_t reached = dial_reach(call);
+    bool at_relay = reached + 1 < call->leg_count;
+    fault *why = &out->why;
+
+    fault_write(why, PLAIT_ERROR_PEER, "%s cannot be reached", card_text(peer));
+    out->relay = -1;
+    if (at_relay || reached) {
+        out->relay = (int)call->legs[at_relay ? reached : reached - 1].claims.to;
+        fault_append(why, at_relay ? ", for want of its relay, %s," : " through %s",
+                     card_text(card_of(members, out->relay)));
+    }
+    fault_append(why, " at ");
+
+    dial_outcome outcome = dial_describe(call, why);
+
+    advise(call, outcome, peer->network == card_of(members, members->rank)->network, at_relay, why);
+    if (outcome == DIAL_LEFT)
+        fault_write(why, PLAIT_ERROR_PEER, "%s has finalized and left the job", card_text(peer));
+    out->answer = at_relay                                            ? ANSWER_NONE
+                  : outcome == DIAL_REFUSED                           ? ANSWER_PORT_CLOSED
+                  : outcome == DIAL_MUTE || outcome >= DIAL_UNWELCOME ? ANSWER_FINAL
+                                                                      : ANSWER_NONE;
+    if (out->answer != ANSWER_NONE)
+        out->relay = -1;
+}
