@@ -48,7 +48,7 @@ static plait_status open_job(session *owner, plait_comm **out)
     if ((status = adopt(owner, made, status, out)) == PLAIT_OK)
         (*out)->is_job = true;
     else
-        session_leave(owner, 0, &ignored);
+        session_leave(owner, 0, true, &ignored);
     progress_unlock(owner->driver);
     if (status != PLAIT_OK)
         session_free(owner);
@@ -183,7 +183,8 @@ plait_status plait_finalize(plait_comm *comm)
     progress_hand_over(owner->driver);
     progress_until(owner->driver, callbacks_have_returned, comm, FOREVER_NS);
     /* After a failure, the calls have told the program what is wrong already. */
-    if (comm->is_job && session_leave(owner, comm->inner.timeout_ns, &why) && !had_failed) {
+    if (comm->is_job && session_leave(owner, comm->inner.timeout_ns, had_failed, &why) &&
+        !had_failed) {
         last_error = why;
         status = why.status;
     }

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* After a failure a relay stays only for the news to pass through it, so that the others' errors
+ * name the cause and not the relay. */
+#define FAILED_LINGER_NS SECOND_NS
+
 /* A program built against an older header passes a shorter struct. */
 static plait_status read_config(const plait_config *given, plait_config *out, fault *why)
 {
@@ -134,7 +138,7 @@ static bool is_settled(const void *core)
     return engine_unsettled_rank(core) < 0;
 }
 
-plait_status session_leave(session *self, int64_t timeout_ns, fault *why)
+plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault *why)
 {
     engine *core = self->shared.core;
     int64_t wait_ns = MIN(timeout_ns, self->options.peer_timeout_ns);
@@ -150,6 +154,9 @@ plait_status session_leave(session *self, int64_t timeout_ns, fault *why)
     }
     progress_stop(self->driver);
     network_close(self->net);
+    progress_unlock(self->driver);
+    network_linger(self->net, failed ? MIN(timeout_ns, FAILED_LINGER_NS) : timeout_ns);
+    progress_lock(self->driver);
     return status;
 }
 

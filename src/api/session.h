@@ -43,8 +43,9 @@ extern _Thread_local fault last_error;
 
 /* ---- session.c ---- */
 plait_status session_start(const plait_config *config, session **out, fault *why);
-/* With the lock held, when all groups have ended. Says goodbye, and closes every connection. */
-plait_status session_leave(session *self, int64_t timeout_ns, fault *why);
+/* With the lock held, when all groups have ended. Says goodbye, closes every connection, and
+ * relays for as long as others need that, but only briefly if the job has failed. */
+plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault *why);
 /* Without the lock, after session_leave. */
 void session_free(session *self);
 

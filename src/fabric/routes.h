@@ -9,7 +9,8 @@
 #include "fabric/fabric.h"
 
 enum {
-    WAYS_MAX = 16
+    WAYS_MAX = 16,
+    RELAYED_WAYS_MAX = 4,
 };
 
 typedef struct routes routes;

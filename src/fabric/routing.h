@@ -6,10 +6,6 @@
 #include "fabric/inside.h"
 #include "fabric/routes.h"
 
-enum {
-    RELAYED_WAYS_MAX = 4
-};
-
 typedef struct switching switching;
 typedef struct relays relays;
 

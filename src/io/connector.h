@@ -6,6 +6,7 @@
 #ifndef PLAIT_IO_CONNECTOR_H
 #define PLAIT_IO_CONNECTOR_H
 
+#include "base/units.h"
 #include "fabric/routes.h"
 #include "io/job.h"
 
@@ -46,6 +47,16 @@ typedef struct connector_events {
 plait_status connector_create(job *members, const settings *options, connector_events events,
                               connector **out, fault *why);
 void connector_free(connector *self);
+
+/* Also takes the visitors that another thread's door sends through this pipe, which is lent. */
+plait_status connector_receive(connector *self, int pipe_fd, fault *why);
+
+/* How long a connection may take. The time limit counts half, so that this cause is known before
+ * the call that waits for the peer times out. */
+static inline int64_t connector_patience_ns(const settings *options)
+{
+    return MIN(options->peer_timeout_ns, options->timeout_ns / 2);
+}
 
 /* Whether the rank is on another host of a fabric, and so is reached by ways. */
 bool connector_has_ways(const connector *self, int rank);

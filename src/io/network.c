@@ -9,6 +9,7 @@
 #include "base/bins.h"
 #include "io/bundle.h"
 #include "io/clock.h"
+#include "io/relay/relay.h"
 #include "io/segment.h"
 
 enum {
@@ -25,6 +26,7 @@ struct network {
     connector *dialer; /* NULL in a job of one */
     int64_t dialer_deadline_ns;
     bool dialer_due;
+    relay *relay; /* NULL unless the fabric needs relays */
 
     path **paths;     /* by rank, for those that have only one */
     bundles *bundled; /* for the others; NULL without a fabric */
@@ -298,25 +300,33 @@ void network_rouse(network *self)
 
 /* ---- Life ---- */
 
-static plait_status open_descriptors(network *self, const settings *options, fault *why)
+static plait_status open_dialer(network *self, const settings *options, fault *why)
 {
     connector_events events = {self, on_connected, on_failed, on_late};
 
+    if (connector_create(self->members, options, events, &self->dialer, why))
+        return why->status;
+    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, connector_fd(self->dialer),
+                  &(struct epoll_event){EPOLLIN, {NULL}}) != 0)
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_ctl: %s", errno_text(errno));
+
+    int visitors_fd = relay_visitors_fd(self->relay);
+    return visitors_fd < 0 ? PLAIT_OK : connector_receive(self->dialer, visitors_fd, why);
+}
+
+static plait_status open_descriptors(network *self, const settings *options, fault *why)
+{
     if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_create1: %s", errno_text(errno));
     if (job_size(self->members) == 1)
         return PLAIT_OK;
     if (self->host_peers)
         self->spare_fd = segment_make_spare();
-
-    plait_status status = connector_create(self->members, options, events, &self->dialer, why);
-    if (status == PLAIT_OK && epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, connector_fd(self->dialer),
-                                        &(struct epoll_event){EPOLLIN, {NULL}}) != 0)
-        return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_ctl: %s", errno_text(errno));
-    if (status == PLAIT_OK && job_fabric(self->members))
-        return bundles_create(self->members, self->core, self->dialer, self->log, &self->bundled,
-                              why);
-    return status;
+    if (!job_fabric(self->members))
+        return open_dialer(self, options, why);
+    if (relay_start(self->members, options, &self->relay, why) || open_dialer(self, options, why))
+        return why->status;
+    return bundles_create(self->members, self->core, self->dialer, self->log, &self->bundled, why);
 }
 
 plait_status network_create(job *members, const settings *options, engine_limits limits,
@@ -338,7 +348,7 @@ plait_status network_create(job *members, const settings *options, engine_limits
     self->paths = calloc((size_t)size, sizeof(path *));
     self->staging = aligned_alloc(CACHE_LINE, STAGING_BYTES);
 
-    engine_driver driver = {self, copy, reduce, host_name, shares_host, forget, NULL};
+    engine_driver driver = {self, copy, reduce, host_name, shares_host, .forget = forget};
     plait_status status = self->paths && self->staging
                               ? engine_create(rank, size, driver, limits, &self->core, why)
                               : fault_no_memory(why);
@@ -376,11 +386,19 @@ void network_close(network *self)
     self->epoll_fd = self->spare_fd = -1;
 }
 
+void network_linger(network *self, int64_t wait_ns)
+{
+    relay_linger(self->relay, wait_ns);
+    relay_free(self->relay);
+    self->relay = NULL;
+}
+
 void network_free(network *self)
 {
     if (!self)
         return;
     network_close(self);
+    relay_free(self->relay);
     engine_free(self->core);
     free(self->staging);
     free(self->paths);

@@ -13,8 +13,11 @@ plait_status network_create(job *members, const settings *options, engine_limits
                             network **out, fault *why);
 /* Says goodbye: see engine_leave. */
 void network_leave(network *self);
-/* Closes every connection. After it, only the engine's scopes may still be closed. */
+/* Closes this rank's own connections. After it, only the engine's scopes may still be closed. */
 void network_close(network *self);
+/* Then, if this rank relays: blocks until no other needs it, for at most that long. It does not
+ * touch the engine. */
+void network_linger(network *self, int64_t wait_ns);
 void network_free(network *self);
 
 engine *network_engine(const network *self);

@@ -2,15 +2,14 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "io/clock.h"
+#include "io/thread.h"
 
 /* How long a thread keeps looking before it sleeps. Being woken costs tens of microseconds. The
  * background thread's core is wanted for the program's own work, so it gives up sooner. */
@@ -361,21 +360,6 @@ static void *run_background(void *argument)
     return NULL;
 }
 
-/* Signals are the program's business, so the thread takes none. */
-static int start_thread(progress *self)
-{
-    sigset_t all, before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
-    int error = pthread_create(&self->thread, NULL, run_background, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error)
-        pthread_setname_np(self->thread, "plait");
-    return error;
-}
-
 plait_status progress_start(network *driven, bool crowded, progress **out, fault *why)
 {
     progress *self = calloc(1, sizeof *self);
@@ -392,8 +376,9 @@ plait_status progress_start(network *driven, bool crowded, progress **out, fault
     self->caller.bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     self->background.bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-    int error =
-        self->caller.bell_fd < 0 || self->background.bell_fd < 0 ? errno : start_thread(self);
+    int error = self->caller.bell_fd < 0 || self->background.bell_fd < 0
+                    ? errno
+                    : thread_start("plait", run_background, self, &self->thread);
     if (error) {
         progress_free(self);
         return fault_set(why, PLAIT_ERROR_SYSTEM, "the background thread cannot start: %s",

@@ -1,5 +1,7 @@
 #include "io/connector.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -38,6 +40,7 @@ struct connector {
     int64_t patience_ns;
     int poller;
     door door;
+    watch visitors;
     list wanted;
     bool due;
     peer peers[];
@@ -120,6 +123,24 @@ static void admit(void *context, const hello *claims, int fd)
     if (connector_has_ways(self, (int)claims->from))
         legs_pin_accepted(self->job, fd, &self->log);
     succeed(self, (int)claims->from, (int)hello_detail(claims), fd, false);
+}
+
+static void visitor_ready(watch *woken, int64_t now_ns)
+{
+    visitor come;
+
+    (void)now_ns;
+    if (visitor_read(woken->fd, &come))
+        door_receive(&OWNER_OF(woken, connector, visitors)->door, &come);
+}
+
+plait_status connector_receive(connector *self, int pipe_fd, fault *why)
+{
+    int copy = fcntl(pipe_fd, F_DUPFD_CLOEXEC, 0);
+    int error = copy < 0 ? errno : -watch_start(&self->visitors, copy);
+
+    return error ? fault_set(why, PLAIT_ERROR_SYSTEM, "cannot watch a pipe: %s", errno_text(error))
+                 : PLAIT_OK;
 }
 
 /* ---- Dialing ---- */
@@ -315,8 +336,8 @@ plait_status connector_create(job *members, const settings *options, connector_e
     self->job = members;
     self->events = events;
     self->log = (logger){options->log, members->rank};
-    /* Half, so that this cause is known before the call that waits for the peer times out. */
-    self->patience_ns = MIN(options->peer_timeout_ns, options->timeout_ns / 2);
+    self->patience_ns = connector_patience_ns(options);
+    self->visitors = (watch){self->poller, -1, visitor_ready};
     list_init(&self->wanted);
     for (int rank = 0; rank < job_size(members); rank++)
         list_init(&self->peers[rank].requests);
@@ -339,6 +360,7 @@ void connector_free(connector *self)
     list_each (it, &self->wanted, request, link)
         drop_request(it);
     door_close(&self->door);
+    watch_close(&self->visitors);
     close(self->poller);
     free(self);
 }

@@ -1,10 +1,12 @@
 #include "io/join/door.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 #include "base/limits.h"
 #include "base/units.h"
@@ -59,22 +61,45 @@ static void turn_away(door *self, caller *stranger, const char *reason)
     drop(self, stranger);
 }
 
-static void answer(door *self, caller *proven)
+bool visitor_answer(visitor *self, uint32_t verdict)
+{
+    handshake_answer(&self->shake, verdict);
+    if (watch_shake(&(watch){.fd = self->fd}, &self->shake) || verdict != VERDICT_WELCOME)
+        descriptor_close(&self->fd);
+    return self->fd >= 0;
+}
+
+_Static_assert(sizeof(visitor) <= PIPE_BUF, "a visitor passes through a pipe in one piece");
+
+bool visitor_write(int pipe_fd, const visitor *sent)
+{
+    return write(pipe_fd, sent, sizeof *sent) == sizeof *sent;
+}
+
+bool visitor_read(int pipe_fd, visitor *out)
+{
+    return read(pipe_fd, out, sizeof *out) == sizeof *out;
+}
+
+void door_receive(door *self, visitor *come)
 {
     const door_rules *rules = &self->rules;
-    hello claims = proven->shake.hello;
-    uint32_t verdict = hello_purpose(&claims) == rules->purpose && claims.to == rules->rank
-                           ? rules->judge(rules->context, &proven->shake, proven->watch.fd)
-                           : VERDICT_REFUSED;
+    const hello *claims = &come->shake.hello;
 
-    handshake_answer(&proven->shake, verdict);
+    if (claims->to == rules->rank && self->divert)
+        self->divert(rules->context, come);
+    else if (claims->to != rules->rank || hello_purpose(claims) != rules->purpose)
+        visitor_answer(come, VERDICT_REFUSED);
+    else if (visitor_answer(come, rules->judge(rules->context, &come->shake, come->fd)))
+        rules->admit(rules->context, claims, come->fd);
+}
 
-    bool welcomed = !watch_shake(&proven->watch, &proven->shake) && verdict == VERDICT_WELCOME;
-    int fd = welcomed ? watch_release(&proven->watch) : -1;
+static void answer(door *self, caller *proven)
+{
+    visitor come = {watch_release(&proven->watch), proven->shake};
 
     drop(self, proven);
-    if (welcomed)
-        rules->admit(rules->context, &claims, fd);
+    door_receive(self, &come);
 }
 
 static void caller_ready(watch *woken, int64_t now_ns)
@@ -161,6 +186,11 @@ void door_open(door *self, int poller, door_rules rules)
 {
     *self = (door){.rules = rules, .poller = poller, .resume_ns = FOREVER_NS};
     list_init(&self->callers);
+}
+
+void door_divert(door *self, void (*to)(void *context, visitor *come))
+{
+    self->divert = to;
 }
 
 void door_close(door *self)

@@ -15,6 +15,19 @@ enum {
     DOOR_CALLERS_MAX = 64,
 };
 
+/* A caller whose hello is proven, and that waits for the verdict. It owns the socket. */
+typedef struct visitor {
+    int fd;
+    handshake shake;
+} visitor;
+
+/* Returns whether it has been welcomed. If not, the socket is closed. */
+bool visitor_answer(visitor *self, uint32_t verdict);
+
+/* Through a non-blocking pipe, to another thread. False if that is full, or empty. */
+bool visitor_write(int pipe_fd, const visitor *sent);
+bool visitor_read(int pipe_fd, visitor *out);
+
 typedef struct door_rules {
     const secret *key;
     uint32_t purpose, rank; /* a hello that asks for others is refused */
@@ -33,6 +46,7 @@ typedef struct door_listener {
 
 typedef struct door {
     door_rules rules;
+    void (*divert)(void *context, visitor *come);
     int poller;
     door_listener listeners[DOOR_LISTENERS_MAX];
     int listener_count;
@@ -52,6 +66,11 @@ void door_close(door *self);
 
 /* Takes a listening socket, also on failure. */
 plait_status door_listen(door *self, int fd, fault *why);
+
+/* Hands over all who ask for this rank, whatever their purpose, in place of judging them. */
+void door_divert(door *self, void (*to)(void *context, visitor *come));
+/* Takes a visitor that another door has diverted. */
+void door_receive(door *self, visitor *come);
 
 /* Drops callers whose time is up, and returns when it next wants to be called. */
 int64_t door_advance(door *self, int64_t now_ns);

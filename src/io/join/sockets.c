@@ -258,15 +258,20 @@ static rlim_t count_open_descriptors(rlim_t limit)
 
 plait_status descriptors_reserve(int ranks, fault *why)
 {
+    return descriptors_reserve_more(ranks, (size_t)ranks, &(size_t){0}, why);
+}
+
+plait_status descriptors_reserve_more(int ranks, size_t connections, size_t *more, fault *why)
+{
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_NOFILE, &limit))
         return PLAIT_OK;
 
     rlim_t in_use = count_open_descriptors(limit.rlim_cur);
-    rlim_t needed = in_use + (rlim_t)ranks + DESCRIPTORS_SPARE;
+    rlim_t needed = in_use + connections + DESCRIPTORS_SPARE;
     /* Two ranks that dial each other at once hold two sockets each, for a moment. */
-    rlim_t wanted = MIN(in_use + 2 * (rlim_t)ranks + DESCRIPTORS_AMPLE, limit.rlim_max);
+    rlim_t wanted = MIN(in_use + 2 * connections + *more + DESCRIPTORS_AMPLE, limit.rlim_max);
 
     if (wanted > limit.rlim_cur &&
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, limit.rlim_max}) == 0)
@@ -276,5 +281,10 @@ plait_status descriptors_reserve(int ranks, fault *why)
                          "a job of %d ranks needs %ju file descriptors in each process, counting "
                          "%ju that are open, but the limit is %ju; raise it with ulimit -n",
                          ranks, (uintmax_t)needed, (uintmax_t)in_use, (uintmax_t)limit.rlim_cur);
+
+    /* Where they are short, the program keeps half of what is left. */
+    rlim_t left = limit.rlim_cur - needed;
+
+    *more = MIN(*more, left - MIN(left / 2, DESCRIPTORS_AMPLE));
     return PLAIT_OK;
 }

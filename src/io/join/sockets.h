@@ -36,5 +36,7 @@ void descriptor_close(int *fd);
 
 /* Makes room for a descriptor a peer and a few more, by raising the soft limit if need be. */
 plait_status descriptors_reserve(int ranks, fault *why);
+/* Likewise for so many connections, and if the limit allows for some more: it sets how many. */
+plait_status descriptors_reserve_more(int ranks, size_t connections, size_t *more, fault *why);
 
 #endif

@@ -41,6 +41,17 @@ void poller_dispatch(int poller, int64_t now_ns)
     }
 }
 
+void poller_serve(int poller, int64_t deadline_ns)
+{
+    struct epoll_event event;
+
+    if (epoll_wait(poller, &event, 1, clock_wait_ms(clock_now_ns(), deadline_ns)) == 1) {
+        watch *woken = event.data.ptr;
+
+        woken->ready(woken, clock_now_ns());
+    }
+}
+
 int watch_start(watch *self, int fd)
 {
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = self};

@@ -17,6 +17,8 @@ void poller_wait(int poller, int64_t deadline_ns);
 /* Calls the ready functions, which may close and free any watch. It leaves some for the next call
  * if there are many. */
 void poller_dispatch(int poller, int64_t now_ns);
+/* Waits in the same way, and calls at most one, with a single system call. */
+void poller_serve(int poller, int64_t deadline_ns);
 
 /* Takes the socket, and closes it on failure. Gives 0 or a negative errno. */
 int watch_start(watch *self, int fd);

@@ -1,0 +1,32 @@
+/* A relay's part of circuits: two connections each, whose bytes it passes on unread.
+ *
+ * It keeps none of them. What cannot go on stays in the socket that it came by, so TCP holds back
+ * that circuit's sender and no other. An end's hang-up is passed on as one, and every other ending
+ * as a reset. The owner holds the struct in place, and dispatches the poller; one thread at a time.
+ */
+#ifndef PLAIT_IO_RELAY_CIRCUIT_H
+#define PLAIT_IO_RELAY_CIRCUIT_H
+
+#include "base/units.h"
+#include "io/job.h"
+#include "io/join/door.h"
+
+/* What one circuit moves before the next has its turn. */
+#define CIRCUIT_TURN_BYTES (128 * KIB)
+
+typedef struct circuits {
+    const job *members;
+    logger log;
+    int poller;
+    list all;
+    size_t count, count_max;
+    char buffer[CIRCUIT_TURN_BYTES];
+} circuits;
+
+void circuits_open(circuits *self, const job *members, logger log, int poller, size_t count_max);
+void circuits_close(circuits *self);
+
+/* Takes a visitor that asks for a hop, and answers it once that is made or has failed. */
+void circuits_extend(circuits *self, visitor *asking);
+
+#endif

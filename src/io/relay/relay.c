@@ -1,0 +1,246 @@
+#include "io/relay/relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "io/clock.h"
+#include "io/connector.h"
+#include "io/join/joined.h"
+#include "io/join/sockets.h"
+#include "io/relay/circuit.h"
+#include "io/relay/vigil.h"
+#include "io/thread.h"
+
+enum {
+    CIRCUITS_MAX = 16384,
+    /* An epoll set, a bell, three for the pipe, and the connection upwards. */
+    RELAY_DESCRIPTORS = 6,
+};
+
+/* What only a rank that relays has. While the thread runs, all of it is the thread's. */
+typedef struct station {
+    int poller;
+    watch bell;
+    int visitors[2]; /* a pipe to the connector */
+    bool stopping, finalized;
+    door door;
+    vigil vigil;
+    circuits circuits;
+} station;
+
+struct relay {
+    logger log;
+    int above_fd;
+    station *station;
+    pthread_t thread;
+    bool running;
+};
+
+static void receive(void *context, visitor *come)
+{
+    station *self = context;
+    uint32_t purpose = hello_purpose(&come->shake.hello);
+
+    if (come->shake.hello.version != PROTOCOL_VERSION)
+        visitor_answer(come, VERDICT_VERSION);
+    else if (purpose == PURPOSE_RELAY)
+        circuits_extend(&self->circuits, come);
+    else if (purpose == PURPOSE_VIGIL)
+        vigil_admit(&self->vigil, come);
+    else if (self->finalized)
+        visitor_answer(come, VERDICT_LEFT);
+    else if (!visitor_write(self->visitors[1], come))
+        visitor_answer(come, VERDICT_LATER);
+}
+
+static void serve(station *self, int64_t deadline_ns)
+{
+    int64_t door_ns = door_advance(&self->door, clock_now_ns());
+
+    poller_serve(self->poller, MIN(door_ns, deadline_ns));
+}
+
+/* ---- The thread ---- */
+
+static void bell_rang(watch *woken, int64_t now_ns)
+{
+    (void)now_ns;
+    OWNER_OF(woken, station, bell)->stopping = true;
+}
+
+static void *run(void *argument)
+{
+    station *self = argument;
+
+    while (!self->stopping)
+        serve(self, FOREVER_NS);
+    return NULL;
+}
+
+/* Whoever is still in the pipe has come too late. */
+static void stop_thread(relay *self)
+{
+    station *own = self->station;
+
+    if (!self->running)
+        return;
+    eventfd_write(own->bell.fd, 1);
+    pthread_join(self->thread, NULL);
+    self->running = false;
+    watch_close(&own->bell);
+    own->finalized = true;
+    for (visitor late; visitor_read(own->visitors[0], &late);)
+        receive(own, &late);
+}
+
+static plait_status start_thread(relay *self, fault *why)
+{
+    station *own = self->station;
+    int bell_fd = pipe2(own->visitors, O_CLOEXEC | O_NONBLOCK) ? -1 : eventfd(0, EFD_CLOEXEC);
+    int error = bell_fd < 0 ? errno : -watch_start(&own->bell, bell_fd);
+
+    if (error || (error = thread_start("plait-relay", run, own, &self->thread)))
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "the relay's thread cannot start: %s",
+                         errno_text(error));
+    self->running = true;
+    return PLAIT_OK;
+}
+
+/* ---- Life ---- */
+
+static plait_status open_station(relay *self, job *members, size_t circuits_max, fault *why)
+{
+    int poller = -1, listener = members->tcp_listener;
+
+    if (poller_create(&poller, why))
+        return why->status;
+
+    station *own = self->station = calloc(1, sizeof *own);
+
+    if (!own) {
+        close(poller);
+        return fault_no_memory(why);
+    }
+    own->poller = poller;
+    own->bell = (watch){poller, -1, bell_rang};
+    own->visitors[0] = own->visitors[1] = -1;
+    circuits_open(&own->circuits, members, self->log, poller, circuits_max);
+    vigil_open(&own->vigil, poller, (size_t)job_size(members));
+    door_open(&own->door, poller,
+              (door_rules){.key = &members->key,
+                           .rank = (uint32_t)members->rank,
+                           .log = self->log,
+                           .context = own});
+    door_divert(&own->door, receive);
+    members->tcp_listener = -1;
+    return door_listen(&own->door, listener, why) ? why->status : start_thread(self, why);
+}
+
+static void close_station(station *self)
+{
+    /* First, so that those whose circuits are cut find the port closed. */
+    door_close(&self->door);
+    circuits_close(&self->circuits);
+    vigil_close(&self->vigil);
+    watch_close(&self->bell);
+    descriptor_close(&self->visitors[0]);
+    descriptor_close(&self->visitors[1]);
+    close(self->poller);
+    free(self);
+}
+
+/* A relay is sure of room for a circuit and a vigil for each rank. It takes more, up to what all
+ * pairs of ranks could ask of it, if the limit allows. */
+static plait_status reserve(const job *members, const role *own, size_t *circuits_max, fault *why)
+{
+    size_t ranks = (size_t)job_size(members), sure = own->relays ? ranks : 0;
+    size_t most = MIN(sure * sure / 2 * (RELAYED_WAYS_MAX + 1), (size_t)CIRCUITS_MAX);
+    size_t needed = own->paths_max + 3 * sure + (own->fabric_needs_relays ? RELAY_DESCRIPTORS : 0);
+    size_t more = most > sure ? 2 * (most - sure) : 0;
+    plait_status status = descriptors_reserve_more((int)ranks, needed, &more, why);
+
+    *circuits_max = sure + more / 2;
+    return status;
+}
+
+/* Without this connection the job still runs, and some relays may only leave too soon. */
+static plait_status join_vigil(relay *self, const job *members, const role *own, int64_t wait_ns,
+                               fault *why)
+{
+    plait_status status =
+        own->above < 0 ? PLAIT_OK : vigil_dial(members, own, wait_ns, &self->above_fd, why);
+
+    if (status != PLAIT_ERROR_PEER)
+        return status;
+    log_write(&self->log, LOG_WARN, "relays will not wait for this rank to finalize: %s",
+              why->text);
+    return PLAIT_OK;
+}
+
+plait_status relay_start(job *members, const settings *options, relay **out, fault *why)
+{
+    size_t circuits_max = 0;
+    role own;
+
+    if (role_find(members, &own, why) || reserve(members, &own, &circuits_max, why))
+        return why->status;
+    if (!own.fabric_needs_relays) {
+        *out = NULL;
+        return PLAIT_OK;
+    }
+
+    relay *self = malloc(sizeof *self);
+
+    if (!self)
+        return fault_no_memory(why);
+    *self = (relay){.log = {options->log, members->rank}, .above_fd = -1};
+    if ((own.relays && open_station(self, members, circuits_max, why)) ||
+        join_vigil(self, members, &own, connector_patience_ns(options), why)) {
+        relay_free(self);
+        return why->status;
+    }
+    *out = self;
+    return PLAIT_OK;
+}
+
+int relay_visitors_fd(const relay *self)
+{
+    return self && self->station ? self->station->visitors[0] : -1;
+}
+
+/* A death splits the tree, and then only the circuits tell of the other part. */
+void relay_linger(relay *self, int64_t wait_ns)
+{
+    int64_t deadline_ns = wait_ns < FOREVER_NS ? clock_now_ns() + wait_ns : FOREVER_NS;
+    station *own = self ? self->station : NULL;
+
+    if (!own)
+        return;
+    stop_thread(self);
+    vigil_begin(&own->vigil, self->above_fd);
+    self->above_fd = -1;
+    while (!vigil_advance(&own->vigil) || own->circuits.count) {
+        if (clock_now_ns() >= deadline_ns) {
+            log_write(&self->log, LOG_INFO, "stops relaying after %s, with %zu circuits in use",
+                      duration_text(wait_ns), own->circuits.count);
+            return;
+        }
+        serve(own, deadline_ns);
+    }
+}
+
+void relay_free(relay *self)
+{
+    if (!self)
+        return;
+    stop_thread(self);
+    if (self->station)
+        close_station(self->station);
+    /* Closing alone would not be seen while a forked child has a copy. */
+    shutdown(self->above_fd, SHUT_RDWR);
+    descriptor_close(&self->above_fd);
+    free(self);
+}

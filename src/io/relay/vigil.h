@@ -1,0 +1,34 @@
+/* Tells a relay that has finalized when nobody needs it any more.
+ *
+ * The ranks form a tree of idle connections, with relays at the forks. A relay sends one byte up
+ * when it and all below it are done, and any other rank just hangs up, as a dead one does. When the
+ * root hangs up, that comes back down. The owner holds the struct in place, and dispatches the
+ * poller; one thread at a time. */
+#ifndef PLAIT_IO_RELAY_VIGIL_H
+#define PLAIT_IO_RELAY_VIGIL_H
+
+#include "io/join/door.h"
+#include "io/relay/role.h"
+
+typedef struct vigil {
+    watch above;
+    list below;
+    size_t count, count_max, busy_count; /* of those below */
+    bool has_reported;
+} vigil;
+
+/* Blocks, and gives a connection to the relay above. Any thread may call it. */
+plait_status vigil_dial(const job *members, const role *own, int64_t wait_ns, int *fd, fault *why);
+
+void vigil_open(vigil *self, int poller, size_t count_max);
+void vigil_close(vigil *self);
+
+/* Takes a rank that is below this one. */
+void vigil_admit(vigil *self, visitor *asking);
+
+/* For when this rank is done. It takes what vigil_dial gave, or -1. */
+void vigil_begin(vigil *self, int above_fd);
+/* After that, and after each dispatch: whether all ranks are done. */
+bool vigil_advance(vigil *self);
+
+#endif
