@@ -256,9 +256,13 @@ def main() -> int:
     return 0 if outcome.passed else 1
 
 
-if __name__ == "__main__":
-    # Leaving by an exception stops the job that is running.
+def stop_on_signals() -> None:
+    """Leaving by an exception stops the job that is running."""
     for stopping in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(stopping) != signal.SIG_IGN:
             signal.signal(stopping, lambda number, _: sys.exit(128 + number))
+
+
+if __name__ == "__main__":
+    stop_on_signals()
     sys.exit(main())

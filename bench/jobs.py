@@ -134,22 +134,23 @@ def execute(words: list[str], timeout_s: float) -> str:
         raise JobError(f"{ending}: {shlex.join(words)}\n{err.read()[-2000:]}".rstrip())
 
 
-def parse_report(text: str, case: Case) -> dict[str, Any]:
+def parse_report(text: str, ranks: int) -> dict[str, Any]:
     try:
         # UCX prints its warnings to stdout.
         report: dict[str, Any] = json.JSONDecoder().raw_decode(text, text.index('{"'))[0]
     except ValueError as error:
         raise JobError(f"the output is not JSON: {text[:500]!r}") from error
     # Under the wrong launcher, an MPI program runs as several jobs of one rank.
-    if report["ranks"] != case.ranks:
-        raise JobError(f"the job had {report['ranks']} ranks instead of {case.ranks}")
+    if report["ranks"] != ranks:
+        raise JobError(f"the job had {report['ranks']} ranks instead of {ranks}")
     if report["wrong"] != 0:
         raise JobError(f"the count of wrong values is {report['wrong']}")
     return report
 
 
 def run(machine: Machine, library: str, case: Case, flags: list[str]) -> dict[str, Any]:
-    return parse_report(execute(command(machine, library, case, flags), machine.timeout_s), case)
+    output = execute(command(machine, library, case, flags), machine.timeout_s)
+    return parse_report(output, case.ranks)
 
 
 def loopback_bytes() -> int:

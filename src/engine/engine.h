@@ -23,6 +23,8 @@ typedef struct engine_driver {
     bool (*is_lossless)(void *context, int rank);
     /* The rank is gone. From now on, touch no parcel for it and no arrival from it. */
     void (*forget)(void *context, int rank);
+    /* For a driver that moves no payload: addresses that stand for all scratch and all copies. */
+    void *phantom;
 } engine_driver;
 
 /* All ranks must have the same allowance. */

@@ -78,7 +78,7 @@ static bool equip(run *state)
     if (owner->scratch_bytes + slot_bytes * self->window > owner->limits.scratch_bytes)
         self->window = 1;
     state->scratch_bytes = slot_bytes * self->window;
-    if (!(state->scratch = bins_take(&owner->memory, state->scratch_bytes)))
+    if (!(state->scratch = payload_take(owner, state->scratch_bytes)))
         return false;
     for (size_t i = 0; i < self->window; i++)
         state->slots[i] = (slot){.round = UINT32_MAX,
@@ -155,7 +155,7 @@ void operation_release(operation *self)
     list_remove(&state->busy);
     owner->scratch_bytes -= state->scratch_bytes;
     owner->active_count--;
-    bins_give(&owner->memory, state->scratch, state->scratch_bytes);
+    payload_give(owner, state->scratch, state->scratch_bytes);
     bins_give(&owner->memory, state, state->bytes);
     self->state = NULL;
 }

@@ -26,7 +26,7 @@ shipment *shipment_create(engine *self, peer *to, const frame *head)
 void shipment_free(engine *self, shipment *done)
 {
     list_remove(&done->link);
-    bins_give(&self->memory, done->copy, done->outside.head.length);
+    payload_give(self, done->copy, done->outside.head.length);
     bins_give(&self->memory, done, sizeof *done);
 }
 
@@ -56,10 +56,12 @@ static bool copy_payload(engine *self, peer *to, shipment *moved)
 
     if (!length)
         return true;
-    moved->copy = bins_take(&self->memory, length);
+
+    bool is_text = moved->outside.head.type == FRAME_FAIL;
+    moved->copy = is_text ? bins_take(&self->memory, length) : payload_take(self, length);
     if (!moved->copy)
         return false;
-    if (moved->outside.head.type == FRAME_FAIL)
+    if (is_text)
         memcpy(moved->copy, moved->outside.payload, length);
     else
         engine_copy(self, moved->copy, moved->outside.payload, length);

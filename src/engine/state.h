@@ -149,6 +149,18 @@ static inline void engine_copy(engine *self, void *to, const void *from, size_t 
         self->driver.copy(self->driver.context, to, from, bytes);
 }
 
+/* Memory that only the driver reads and writes. */
+static inline void *payload_take(engine *self, size_t bytes)
+{
+    return self->driver.phantom ? self->driver.phantom : bins_take(&self->memory, bytes);
+}
+
+static inline void payload_give(engine *self, void *block, size_t bytes)
+{
+    if (block != self->driver.phantom)
+        bins_give(&self->memory, block, bytes);
+}
+
 /* ---- task.c ---- */
 void task_enter(scope *home, task *self, list *queue);
 void task_watch(task *self);

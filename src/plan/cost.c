@@ -19,6 +19,13 @@ static const double CHUNK_BYTES = 128 * 1024;
 static const double CHUNK_S = 50e-6;
 static const double LEAST_CHUNK_BYTES = 16 * 1024, MOST_CHUNK_BYTES = 512 * 1024;
 static const double SPARE_ROUNDS = 4;
+/* Of one block, in all open rounds. A sum needs about as much scratch. */
+static const double OPEN_BYTES = 15 * 1024 * 1024;
+#include <stdlib.h>
+static double T(const char *n, double d)
+{
+    return getenv(n) ? atof(getenv(n)) : d;
+}
 /* In a crowded group each hop waits for a turn on a core, and ranks pay for each other's work. */
 static const double CROWDED_HOP_S = 4e-6;
 static const double CROWDED_RANKS_PER_CORE = 4;
@@ -104,14 +111,17 @@ double cost_way_s(way taken)
 /* The window holds the rounds that the links pass while one makes its whole way. */
 void cost_set_pace(const census *group, profile *plan)
 {
-    double chunk_bytes =
-        larger(LEAST_CHUNK_BYTES, smaller(group->rate_bps / 8 * CHUNK_S, MOST_CHUNK_BYTES));
+    double chunk_bytes = larger(1024 * T("T_CH", LEAST_CHUNK_BYTES / 1024),
+                                smaller(group->rate_bps / 8 * CHUNK_S, MOST_CHUNK_BYTES));
     double slice_bytes = chunk_bytes / plan->message_blocks;
     double under_way =
         (plan->latency_s + plan->path_s * slice_bytes) / (plan->link_s * slice_bytes);
 
-    plan->slice_bytes = plan->fenced ? 1e15 : slice_bytes;
-    plan->window = plan->fenced ? 1 : (uint32_t)smaller(SPARE_ROUNDS + 2 * under_way, 32);
+    double roomy =
+        smaller(T("T_SP", SPARE_ROUNDS) + T("T_UW", 2) * under_way, OPEN_BYTES / slice_bytes);
+
+    plan->window = plan->fenced ? 1 : (uint32_t)smaller(larger(roomy, 2 + under_way), 32);
+    plan->slice_bytes = plan->fenced ? 1e15 : smaller(slice_bytes, OPEN_BYTES / plan->window);
 }
 
 /* Rounds follow each other as fast as the busiest link allows, and the last one must drain. */

@@ -143,7 +143,7 @@ bool cluster_step(cluster *self)
 {
     event next;
 
-    if (self->starved || !agenda_next(&self->future, &next))
+    if (self->starved || self->future.starved || !agenda_next(&self->future, &next))
         return false;
     self->now_ns = next.at_ns;
     next.happen(next.subject);
@@ -182,7 +182,7 @@ void cluster_kill(cluster *self, int rank)
 static plait_status start_node(cluster *self, int rank, fault *why)
 {
     node *added = &self->nodes[rank];
-    engine_driver driver = {added, copy, reduce, host_name, shares_host, forget};
+    engine_driver driver = {added, copy, reduce, host_name, shares_host, forget, NULL};
 
     added->home = self;
     added->rank = rank;

@@ -104,7 +104,8 @@ static plait_status start_player(stage *self, int rank, fault *why)
 {
     const rehearsal *wanted = self->wanted;
     player *added = &self->players[rank];
-    const engine_driver driver = {added, copy, reduce, host_name, shares_host, forget};
+    const engine_driver driver = {added,       copy,   reduce,         host_name,
+                                  shares_host, forget, self->addresses};
     const call given = {.kind = wanted->need.kind,
                         .send.base = self->addresses,
                         .recv.base = self->addresses + self->buffer_bytes,
@@ -221,7 +222,8 @@ plait_status rehearse(const rehearsal *wanted, double *seconds, double *arc_byte
     stage self = {.wanted = wanted,
                   .players = calloc((size_t)wanted->size, sizeof(player)),
                   .crowded = calloc((size_t)wanted->size, sizeof(bool)),
-                  .buffer_bytes = blocks * wanted->need.block_bytes + CACHE_LINE};
+                  .buffer_bytes =
+                      MAX(blocks * wanted->need.block_bytes, tuning_default().scratch_bytes)};
 
     self.addresses = mmap(NULL, 2 * self.buffer_bytes, PROT_NONE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

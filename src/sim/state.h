@@ -65,7 +65,7 @@ static inline int64_t cluster_delay_ns(cluster *self)
 
 static inline void cluster_plan(cluster *self, int64_t at_ns, void (*happen)(void *), void *subject)
 {
-    self->starved |= !agenda_add(&self->future, at_ns, happen, subject);
+    agenda_add(&self->future, at_ns, happen, subject);
 }
 
 static inline tie *tie_back(const tie *forth)

@@ -12,6 +12,9 @@ enum {
     /* An Ethernet frame of 9,000 bytes, and what is left of it behind the IP and TCP headers. */
     PACKET_BYTES = 9014,
     PACKET_PAYLOAD_BYTES = 8948,
+    /* A leg has this much under way, besides what its latency holds. TCP fills switches' buffers.
+     */
+    QUEUED_BYTES = 256 * 1024,
     PIECES_UNDER_WAY = 3,
 };
 
@@ -41,6 +44,8 @@ typedef struct cargo {
     list link;
     leg *on;
     size_t bytes;
+    int64_t tail_ns; /* when its last byte is past the links that are booked */
+    int booked;
     bool ends_frame;
     frame head;
 } cargo;
@@ -53,18 +58,12 @@ typedef struct stream {
 struct traffic {
     traffic_rules rules;
     agenda future;
-    int64_t now_ns;
     bool starved;
     port *ports;
     stream *streams;
     size_t stream_count, stream_capacity;
     bins memory;
 };
-
-static void plan_event(traffic *self, int64_t at_ns, void (*happen)(void *), void *subject)
-{
-    self->starved |= !agenda_add(&self->future, at_ns, happen, subject);
-}
 
 /* ---- Moving ---- */
 
@@ -78,7 +77,7 @@ static void offer(leg *ready)
         return;
     list_append(&out->waiting, &ready->link);
     if (!out->will_serve)
-        plan_event(out->home, MAX(out->free_ns, out->home->now_ns), serve, out);
+        agenda_add(&out->home->future, MAX(out->free_ns, out->home->future.now_ns), serve, out);
     out->will_serve = true;
 }
 
@@ -119,25 +118,32 @@ static cargo *cut_piece(traffic *self, leg *from)
     return piece;
 }
 
-/* Books the piece on each link of its leg, and returns when its last byte arrives. A switch passes
- * on each packet as soon as it has it. */
-static int64_t book(const traffic *self, const cargo *piece)
+/* Books the piece on the next links of its leg. A switch passes on each packet as soon as it has
+ * it. Where the piece must queue, the links beyond stay free for others until it has got there. */
+static void book(void *subject)
 {
+    cargo *piece = subject;
+    const leg *on = piece->on;
+    traffic *home = on->ports[0]->home;
     size_t packets = (piece->bytes + PACKET_PAYLOAD_BYTES - 1) / PACKET_PAYLOAD_BYTES;
     double bytes = (double)(piece->bytes + packets * (PACKET_BYTES - PACKET_PAYLOAD_BYTES));
-    int64_t head_ns = self->now_ns, tail_ns = self->now_ns;
 
-    for (int i = 0; i < piece->on->port_count; i++) {
-        port *over = piece->on->ports[i];
+    for (int64_t head_ns = home->future.now_ns; piece->booked < on->port_count;) {
+        port *over = on->ports[piece->booked++];
         int64_t packet_ns = (int64_t)(MIN(bytes, PACKET_BYTES) * over->byte_ns);
+        bool queues = over->free_ns > head_ns;
         int64_t start_ns = MAX(head_ns, over->free_ns);
 
         over->bytes += bytes;
         over->free_ns = start_ns + (int64_t)(bytes * over->byte_ns);
         head_ns = start_ns + packet_ns + over->latency_ns;
-        tail_ns = MAX(over->free_ns, tail_ns + packet_ns) + over->latency_ns;
+        piece->tail_ns = MAX(over->free_ns, piece->tail_ns + packet_ns) + over->latency_ns;
+        if (queues && piece->booked < on->port_count) {
+            agenda_add(&home->future, head_ns, book, piece);
+            return;
+        }
     }
-    return tail_ns + piece->on->overhead_ns;
+    agenda_add(&home->future, piece->tail_ns + on->overhead_ns, arrive, piece);
 }
 
 static void serve(void *subject)
@@ -150,13 +156,16 @@ static void serve(void *subject)
     if (!piece)
         return;
     next->room_bytes -= (double)piece->bytes;
-    plan_event(home, book(home, piece), arrive, piece);
+    piece->booked = 0;
+    piece->tail_ns = home->future.now_ns;
+    book(piece);
     if (piece->ends_frame && out < home->ports + 2 * (ptrdiff_t)home->rules.graph->link_count)
-        out->free_ns = MAX(out->free_ns, home->now_ns + (int64_t)(cost_far_message_s() * 1e9));
+        out->free_ns =
+            MAX(out->free_ns, home->future.now_ns + (int64_t)(cost_far_message_s() * 1e9));
     offer(next);
     out->will_serve = !list_is_empty(&out->waiting);
     if (out->will_serve)
-        plan_event(home, out->free_ns, serve, out);
+        agenda_add(&home->future, out->free_ns, serve, out);
 }
 
 /* ---- Streams ---- */
@@ -199,7 +208,7 @@ static leg *open_leg(traffic *self, int from, int to, const hop *taken, uint64_t
     int64_t latency_ns = made->overhead_ns;
     for (int i = 0; i < made->port_count; i++)
         latency_ns += made->ports[i]->latency_ns;
-    made->room_bytes = PIECES_UNDER_WAY * (double)self->rules.piece_bytes +
+    made->room_bytes = (double)MAX(PIECES_UNDER_WAY * self->rules.piece_bytes, QUEUED_BYTES) +
                        (double)latency_ns / made->ports[0]->byte_ns;
     return made;
 }
@@ -276,21 +285,20 @@ bool traffic_step(traffic *self)
 {
     event next;
 
-    if (self->starved || !agenda_next(&self->future, &next))
+    if (traffic_is_starved(self) || !agenda_next(&self->future, &next))
         return false;
-    self->now_ns = next.at_ns;
     next.happen(next.subject);
     return true;
 }
 
 bool traffic_is_starved(const traffic *self)
 {
-    return self->starved;
+    return self->starved || self->future.starved;
 }
 
 int64_t traffic_now_ns(const traffic *self)
 {
-    return self->now_ns;
+    return self->future.now_ns;
 }
 
 double traffic_arc_bytes(const traffic *self, int arc)
@@ -325,7 +333,7 @@ void traffic_free(traffic *self)
     if (!self)
         return;
     for (event next; agenda_next(&self->future, &next);) {
-        if (next.happen == arrive)
+        if (next.happen != serve)
             bins_release(next.subject);
     }
     for (size_t i = 0; i < self->stream_capacity; i++) {

@@ -1,8 +1,8 @@
 /* Frames crossing a fabric's links in virtual time, as TCP would carry them. For one thread.
  *
  * A stream is one direction of a connection, and has a leg for each hop of its way. A NIC serves
- * its legs in turn, a piece at a time. Further on, each link is a queue. A leg has only a few
- * pieces under way, so one that meets a full link leaves its NIC to the others. Nothing is lost. */
+ * its legs in turn, a piece at a time. Further on, each link is a queue. A leg has only so
+ * much under way, so one that meets a full link leaves its NIC to the others. Nothing is lost. */
 #ifndef PLAIT_SIM_TRAFFIC_H
 #define PLAIT_SIM_TRAFFIC_H
 

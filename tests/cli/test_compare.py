@@ -69,10 +69,10 @@ class Jobs(unittest.TestCase):
         self.assertEqual((figures[0].verdict, len(errors)), ("failed", 1))
 
     def test_unusable_reports(self) -> None:
-        self.assertEqual(jobs.parse_report('warning\n{"ranks": 2, "wrong": 0}', SHM)["ranks"], 2)
+        self.assertEqual(jobs.parse_report('warning\n{"ranks": 2, "wrong": 0}', 2)["ranks"], 2)
         for text in ('{"ranks": 2, "wrong": 1}', '{"ranks": 1, "wrong": 0}', '{"ranks', ""):
             with self.subTest(text), self.assertRaises(jobs.JobError):
-                jobs.parse_report(text, SHM)
+                jobs.parse_report(text, 2)
 
     def test_a_transport_that_loopback_contradicts(self) -> None:
         for transport, step in (("tcp", 1), ("shm", 1 << 30)):

@@ -173,7 +173,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const int hosts[RANKS] = {0, 0, 1};
     static const bool crowded[RANKS] = {false};
     stage self = {.script = data, .end = data + size};
-    const engine_driver driver = {&self, copy, reduce, host_name, is_lossless, forget};
+    const engine_driver driver = {&self, copy, reduce, host_name, is_lossless, forget, NULL};
     const engine_limits limits = {(size_t)(next_byte(&self) % 4) * KIB, 16 * KIB, SECOND_NS};
     const pace speed = {256, 2};
     fault why;

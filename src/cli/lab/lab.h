@@ -12,6 +12,7 @@ typedef struct lab {
     layout plan;
     spaces spaces;
     script script;
+    const char *route_options; /* for the end of each route */
 } lab;
 
 /* Runs what has been added to the script, on a node. */

@@ -1,5 +1,8 @@
 #include "cli/lab/routing.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "fabric/routes.h"
 
 enum {
@@ -36,9 +39,9 @@ static void add_neighbour(lab *self, int nic, int peer)
 
 static void add_direct_route(lab *self, int nic, int peer, const char *keyword, int number)
 {
-    script_add(&self->script, "route add %s dev %s src %s %s %d\n",
+    script_add(&self->script, "route add %s dev %s src %s %s %d%s\n",
                lab_address_text(&self->plan.addresses[peer]), self->plan.graph->nics[nic].name,
-               lab_address_text(&self->plan.addresses[nic]), keyword, number);
+               lab_address_text(&self->plan.addresses[nic]), keyword, number, self->route_options);
 }
 
 static void add_network(lab *self, int nic)
@@ -58,7 +61,7 @@ static void add_network(lab *self, int nic)
         if (graph->nics[peer].host == own->host)
             continue;
         add_neighbour(self, nic, peer);
-        if (ambiguous)
+        if (ambiguous || *self->route_options)
             add_direct_route(self, nic, peer, "metric", 1 + nic_place(graph, nic));
         if (has_twin)
             add_direct_route(self, nic, peer, "table", table);
@@ -93,12 +96,30 @@ static void add_far_routes(lab *self, routes *ways, int host)
             continue;
 
         hop first = first_hop(data, ways, host, nic);
-        script_add(&self->script, "route add %s via %s dev %s onlink src %s\n",
-                   lab_address_text(target),
-                   lab_address_text(&plan->addresses[layout_nic(plan, first.to)]),
-                   data->nics[first.from].name,
-                   lab_address_text(&plan->addresses[layout_nic(plan, first.from)]));
+        script_add(
+            &self->script, "route add %s via %s dev %s onlink src %s%s\n", lab_address_text(target),
+            lab_address_text(&plan->addresses[layout_nic(plan, first.to)]),
+            data->nics[first.from].name,
+            lab_address_text(&plan->addresses[layout_nic(plan, first.from)]), self->route_options);
     }
+}
+
+static bool setting_holds(const char *path, const char *word)
+{
+    FILE *file = fopen(path, "re");
+    char text[256];
+    bool found = file && fgets(text, sizeof text, file) && strstr(text, word);
+
+    if (file)
+        fclose(file);
+    return found;
+}
+
+/* BBR fills these links worse than CUBIC. plait avoids it, and Gloo and MPI have no way to. */
+static bool should_avoid_bbr(void)
+{
+    return setting_holds("/proc/sys/net/ipv4/tcp_congestion_control", "bbr") &&
+           setting_holds("/proc/sys/net/ipv4/tcp_available_congestion_control", "cubic");
 }
 
 plait_status routing_build(lab *self, bool through_hosts, fault *why)
@@ -107,6 +128,7 @@ plait_status routing_build(lab *self, bool through_hosts, fault *why)
     routes *ways = NULL;
     plait_status status = through_hosts ? routes_create(self->plan.data, &ways, why) : PLAIT_OK;
 
+    self->route_options = through_hosts && should_avoid_bbr() ? " congctl cubic" : "";
     for (int host = 0; host < graph->host_count && !status; host++) {
         for (int i = 0; i < graph->hosts[host].nic_count; i++)
             if (graph->nics[graph->hosts[host].first_nic + i].link != FABRIC_NONE)

@@ -1,0 +1,194 @@
+#!/usr/bin/env python3
+"""Times plait on emulated fabrics, beside their bounds, Open MPI, its baselines and its simulator.
+
+The exit status is 1 if a target is missed, a value is wrong or a job fails.
+"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import jobs
+from compare import list_of, stop_on_signals
+from lab import Lab, Trial
+from targets import KIB
+
+BCUBE = "bcube:3x3@200Mbit"
+TORUS = "torus:3x3@200Mbit,100Mbit"
+ONE_RAIL = "rails:9@200Mbit"
+# Each with the share of its optimum that all-reduce must reach.
+REGULAR = {
+    ONE_RAIL: 0.9,
+    "rails:9@200Mbit,200Mbit": 0.9,
+    "rails:4@400Mbit,100Mbit": 0.9,
+    BCUBE: 0.9,
+    f"{BCUBE} --fail h0/eth0": 0.85,
+    TORUS: 0.9,
+    "ring:4@200Mbit": 0.9,
+}
+IRREGULAR = {f"random:{seed}@100Mbit,200Mbit,400Mbit": 0.85 for seed in range(1, 11)}
+TORUS_ALGORITHMS = ("sequential", "pipelined", "split")
+TORUS_RATIOS = (1, 1.5, 2, 3, 4)
+VGG19_BYTES = 575_000_000
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    details: str
+    ratio: float
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def judged(self) -> bool:
+        return self.least is not None or self.most is not None
+
+    @property
+    def met(self) -> bool:
+        return (self.least or 0) <= self.ratio <= (self.most or float("inf"))
+
+    def __str__(self) -> str:
+        limits = [f"{sign} {n}" for sign, n in ((">=", self.least), ("<=", self.most)) if n]
+        verdict = f"{'met' if self.met else 'missed':6} {', '.join(limits)}" if self.judged else ""
+        return f"{self.name:50}{self.details:52}{self.ratio:6.3f}  {verdict}".rstrip()
+
+
+def against_bound(lab: Lab, trial: Trial, least: float) -> Row:
+    bound_s, own_s = lab.ask("plan", trial)["bound_seconds"], lab.plait_s(trial)
+    peer_s = lab.openmpi_s(trial)
+    details = (
+        f"bound {bound_s:.3f}, plait {own_s:.3f}, Open MPI {peer_s:.3f} ({bound_s / peer_s:.0%})"
+    )
+    return Row(f"{trial.collective} {trial.fabric}", details, bound_s / own_s, least)
+
+
+def regular(lab: Lab) -> Iterator[Row]:
+    """16 MiB on regular fabrics: the bound over plait's time"""
+    for fabric, least in REGULAR.items():
+        yield against_bound(lab, Trial(fabric), least)
+    for fabric in (BCUBE, TORUS):
+        for collective in ("allgather", "reduce_scatter"):
+            yield against_bound(lab, Trial(fabric, collective), 0.85)
+
+
+def irregular(lab: Lab) -> Iterator[Row]:
+    """16 MiB on irregular fabrics: the bound over plait's time"""
+    for fabric, least in IRREGULAR.items():
+        yield against_bound(lab, Trial(fabric), least)
+
+
+def bml(lab: Lab) -> Iterator[Row]:
+    """BML's time over that of the best algorithm on hosts with one NIC"""
+    for cube, flat, most in (
+        (BCUBE, ONE_RAIL, 0.55),
+        ("bcube:2x2x2@100Mbit", "rails:8@100Mbit", 0.38),
+    ):
+        times = {
+            name: lab.plait_s(Trial(flat, algorithm=name))
+            for name in ("ring", "halving", "sharded")
+        }
+        best = min(times, key=times.__getitem__)
+        bound_s, own_s = lab.ask("plan", Trial(flat))["bound_seconds"], lab.plait_s(Trial(cube))
+        others = ", ".join(f"{name} {time_s:.3f}" for name, time_s in times.items())
+        yield Row(f"{flat}, its bound over {best}", others, bound_s / times[best], 0.95)
+        yield Row(f"{cube} over that", f"bml {own_s:.3f}", own_s / times[best], most=most)
+
+
+def torus_trial(ratio: float, algorithm: str) -> Trial:
+    return Trial(f"torus:3x3@{100 * ratio:g}Mbit,100Mbit", algorithm=algorithm)
+
+
+def torus(lab: Lab) -> Iterator[Row]:
+    """The other torus algorithms' times over the split one's"""
+    for ratio in TORUS_RATIOS:
+        split_s = lab.plait_s(torus_trial(ratio, "split"))
+        for name, least in (("sequential", 1.65), ("pipelined", 1.05)):
+            trial = torus_trial(ratio, name)
+            own_s, theory_s = lab.plait_s(trial), lab.ask("plan", trial)["seconds"]
+            details = f"{own_s:.3f} (in theory {theory_s:.3f}), split {split_s:.3f}"
+            judged = least if trial.fabric == TORUS else None
+            yield Row(f"{name} {trial.fabric}", details, own_s / split_s, judged)
+
+
+def simulator(lab: Lab) -> Iterator[Row]:
+    """The simulator's time over the lab's"""
+    for fabric in (*REGULAR, *IRREGULAR):
+        for algorithm in ("", "ring", "server"):
+            large = Trial(fabric, algorithm=algorithm)
+            for trial, error in ((large, 0.1), (dataclasses.replace(large, size=256 * KIB), 0.25)):
+                answer, lab_s = lab.ask("sim", trial), lab.plait_s(trial)
+                details = f"{trial.size // KIB:5} KiB: sim {answer['seconds']:.4f}, lab {lab_s:.4f}"
+                name = f"{answer['algorithm']} {fabric}"
+                yield Row(name, details, answer["seconds"] / lab_s, 1 - error, 1 + error)
+
+
+def training(lab: Lab) -> Iterator[Row]:
+    """Time on the BCube over time on one rail"""
+    cube_s, flat_s = (lab.training_s(fabric) for fabric in (BCUBE, ONE_RAIL))
+    yield Row("an epoch of the trainer", f"{cube_s:.1f} against {flat_s:.1f}", cube_s / flat_s)
+    cube_s, flat_s = (lab.plait_s(Trial(fabric, size=VGG19_BYTES)) for fabric in (BCUBE, ONE_RAIL))
+    yield Row("all-reduce of 575 MB", f"{cube_s:.1f} against {flat_s:.1f}", cube_s / flat_s)
+
+
+SUITES = {suite.__name__: suite for suite in (regular, irregular, bml, torus, simulator, training)}
+
+
+def plot_torus(lab: Lab, path: Path) -> None:
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(figsize=(6.4, 3.8), layout="constrained")
+    ratios = [1 + step / 20 for step in range(61)]
+    for name in TORUS_ALGORITHMS:
+        theory = [lab.ask("plan", torus_trial(ratio, name))["seconds"] for ratio in ratios]
+        measured = [lab.plait_s(torus_trial(ratio, name)) for ratio in TORUS_RATIOS]
+        (line,) = axes.plot(
+            ratios, theory, label=name, linestyle="--" if name == "pipelined" else "-"
+        )
+        axes.plot(TORUS_RATIOS, measured, "o", color=line.get_color(), fillstyle="none")
+    axes.set_title(
+        "All-reduce of 16 MiB on a 3 by 3 torus\nlines predicted; circles on emulated links"
+    )
+    axes.set(
+        xlabel="rate along rows, over 100 Mbit/s along columns", ylabel="seconds", ylim=(0, None)
+    )
+    axes.legend(frameon=False)
+    with pyplot.rc_context({"svg.fonttype": "none", "svg.hashsalt": "plait"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--build", type=Path, required=True, metavar="DIR", help="with the benchmark and examples")
+    add("--only", type=list_of(list(SUITES)), default=SUITES, help="some of " + ", ".join(SUITES))
+    add("--plot", type=Path, metavar="FILE", help="draw the torus algorithms; needs matplotlib")
+    arguments = parser.parse_args()
+    lab = Lab(arguments.build.resolve() / "bin", timeout_s=600)
+    if not (lab.programs / jobs.PROGRAMS["openmpi"]).exists():
+        parser.error(f"{arguments.build} was not built with -DPLAIT_BENCH=ON")
+
+    print("Seconds a call on float32, measured on emulated links, unless they say sim or bound.")
+    verdicts = []
+    try:
+        for name in arguments.only:
+            print(f"\n{SUITES[name].__doc__}")
+            for row in SUITES[name](lab):
+                print(row, flush=True)
+                verdicts += [row.met] if row.judged else []
+        if arguments.plot:
+            plot_torus(lab, arguments.plot)
+    except jobs.JobError as error:
+        sys.exit(f"a job failed: {error}")
+    print(f"\n{sum(verdicts)} of {len(verdicts)} targets met; all values were right.")
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    stop_on_signals()
+    sys.exit(main())

@@ -1,0 +1,93 @@
+"""Times one collective on one fabric: in the lab with plait or Open MPI, or in the simulator."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jobs
+from targets import MIB
+
+# Open MPI's numbers for its ring algorithms. By default it takes others, which do far worse here.
+OPENMPI_RINGS = {"allreduce": "4", "allgather": "4", "reduce_scatter": "3"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    fabric: str  # with any --fail options
+    collective: str = "allreduce"
+    size: int = 16 * MIB
+    algorithm: str = ""
+
+
+@dataclass(frozen=True)
+class Lab:
+    programs: Path
+    timeout_s: float
+
+    @property
+    def plait(self) -> str:
+        return str(self.programs / "plait")
+
+    def ask(self, command: str, trial: Trial) -> dict[str, Any]:
+        """What `plait plan` or `plait sim` says."""
+        words = [self.plait, command, *trial.fabric.split(), "--json", "--bytes", str(trial.size)]
+        words += ["--collective", trial.collective, "--algorithm", trial.algorithm]
+        answer: dict[str, Any] = json.loads(jobs.execute(words, self.timeout_s))
+        return answer
+
+    def command(self, fabric: str, *options: str) -> list[str]:
+        name, *failures = fabric.split()
+        return [self.plait, "lab", "--quiet", "--no-prefix", *failures, *options, name, "--"]
+
+    def time(self, trial: Trial, words: list[str]) -> float:
+        """The median of up to five timings, after a shorter call that opens the connections."""
+        plan = self.ask("plan", trial)
+        calls = 50 if trial.size < MIB else max(1, min(5, int(4 / plan["seconds"])))
+        sizes = (trial.size // 16, trial.size)
+        words = [*words, trial.collective, "--json", "--sizes", ",".join(map(str, sizes))]
+        words += ["--placement", "in", "-w", "0", "-n", str(calls)]
+        report = jobs.parse_report(jobs.execute(words, self.timeout_s), plan["ranks"])
+        return float(report["results"][-1]["in_place"]["time_us"]) / 1e6
+
+    @functools.cache  # noqa: B019 - there is one lab, and suites share their measurements
+    def plait_s(self, trial: Trial) -> float:
+        """With no fabric file, and no setting unless the trial names an algorithm."""
+        setting = ["env", f"PLAIT_ALGORITHM={trial.algorithm}"] if trial.algorithm else []
+        return self.time(trial, [*self.command(trial.fabric), *setting, self.plait, "bench"])
+
+    def openmpi_s(self, trial: Trial) -> float:
+        """With routes, its ring, and on uneven rails the better of all rails and the first."""
+        settings = {
+            "coll_tuned_use_dynamic_rules": "1",
+            f"coll_tuned_{trial.collective}_algorithm": OPENMPI_RINGS[trial.collective],
+        }
+        variants = [settings]
+        if (rails := re.fullmatch(r"rails:\d+@(\w+),(\w+)", trial.fabric)) and rails[1] != rails[2]:
+            variants.append({**settings, "btl_tcp_if_exclude": "lo,mgmt,eth1"})
+        words = [*self.command(trial.fabric, "--mpi"), "env", *jobs.KEEP_FREED_MEMORY]
+        words += ["mpirun.openmpi", "-n", str(self.ask("plan", trial)["ranks"])]
+        words += [word for each in jobs.KEEP_FREED_MEMORY for word in ("-x", each.split("=")[0])]
+        ring = Trial(trial.fabric, trial.collective, trial.size, "ring")
+        return min(
+            self.time(
+                ring,
+                words
+                + [word for name, value in variant.items() for word in ("--mca", name, value)]
+                + [str(self.programs / jobs.PROGRAMS["openmpi"])],
+            )
+            for variant in variants
+        )
+
+    def training_s(self, fabric: str) -> float:
+        """One epoch of the example trainer, as it reports it."""
+        words = [*self.command(fabric), str(self.programs / "train"), "--epochs", "1"]
+        output = jobs.execute(words, self.timeout_s)
+        found = re.search(r"epoch 1/1: .*, ([\d.]+) s \(", output)
+        if not found:
+            raise jobs.JobError(f"the trainer printed no time: {output[-500:]!r}")
+        return float(found[1])
