@@ -7,5 +7,6 @@ int bench_main(int argc, char **argv);
 int plan_main(int argc, char **argv);
 int sim_main(int argc, char **argv);
 int lab_main(int argc, char **argv);
+int probe_main(int argc, char **argv);
 
 #endif

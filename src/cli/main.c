@@ -19,6 +19,7 @@ static const command commands[] = {
     {"bench", bench_main, "time a collective and check its results"},
     {"plan", plan_main, "show how a collective would run on a fabric"},
     {"sim", sim_main, "run a collective on a simulated fabric"},
+    {"probe", probe_main, "find out how the hosts are wired, and write it as a fabric file"},
     {"lab", lab_main, "run a job on an emulated fabric"},
 };
 

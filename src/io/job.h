@@ -11,10 +11,14 @@
 typedef struct job job;
 
 /* Blocks until all ranks have met, for at most options->timeout_ns, and a second more to hear the
- * cause from rank 0. The config is never NULL; its key and time limit are already in the options.
- */
+ * cause from rank 0; and then until they know the fabric. The config is never NULL; its key and
+ * time limit are already in the options. */
 plait_status job_join(const plait_config *config, const settings *options, job **out, fault *why);
 void job_free(job *self);
+
+/* Joins a job that only discovers its fabric, and leaves it. Rank 0 gets the fabric's file, which
+ * it frees, and the others NULL. */
+plait_status job_probe(const settings *options, char **text, fault *why);
 
 int job_rank(const job *self);
 int job_size(const job *self);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/units.h"
+
 /* An address that several sites have counts only for want of a better one. */
 int chart_find_host(const fabric *graph, const card *of)
 {
@@ -60,7 +62,8 @@ static bool place_sites(chart *self, const roster *all)
 plait_status chart_adopt(fabric *graph, const roster *all, chart *out, fault *why)
 {
     chart made = {graph, calloc((size_t)all->site_count, sizeof *made.hosts),
-                  (const address **)calloc((size_t)graph->nic_count + 1, sizeof *made.addresses)};
+                  (const address **)calloc((size_t)graph->nic_count + 1, sizeof *made.addresses),
+                  NULL};
     plait_status status = made.hosts && made.addresses ? PLAIT_OK : fault_no_memory(why);
 
     if (!status && !place_sites(&made, all))
@@ -76,6 +79,30 @@ void chart_clear(chart *self)
 {
     fabric_free(self->graph);
     free(self->hosts);
+    free(self->text);
     free((void *)self->addresses);
     *self = (chart){0};
+}
+
+void chart_log(const chart *self, const char *origin, const logger *log, int64_t took_ns)
+{
+    const fabric *graph = self->graph;
+    double slowest_bps = RATE_MAX_BPS, fastest_bps = 0;
+
+    took_ns -= took_ns % MILLISECOND_NS;
+    if (!graph) {
+        log_write(log, LOG_INFO, "fabric from %s in %s: no choice of links", origin,
+                  duration_text(took_ns));
+        return;
+    }
+    for (const fabric_link *it = graph->links; it < graph->links + graph->link_count; it++) {
+        slowest_bps = MIN(slowest_bps, it->rate_bps);
+        fastest_bps = MAX(fastest_bps, it->rate_bps);
+        log_write(log, LOG_DEBUG, "link %s - %s: %s", link_end_text(graph, it->ends[0]),
+                  link_end_text(graph, it->ends[1]), rate_text(it->rate_bps));
+    }
+    log_write(log, LOG_INFO, "fabric from %s in %s: %d hosts, %d switches, %d links of %s%s%s",
+              origin, duration_text(took_ns), graph->host_count, graph->switch_count,
+              graph->link_count, rate_text(slowest_bps), slowest_bps < fastest_bps ? " to " : "",
+              slowest_bps < fastest_bps ? rate_text(fastest_bps) : "");
 }

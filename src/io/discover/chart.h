@@ -2,6 +2,7 @@
 #ifndef PLAIT_IO_DISCOVER_CHART_H
 #define PLAIT_IO_DISCOVER_CHART_H
 
+#include "base/log.h"
 #include "fabric/fabric.h"
 #include "io/join/roster.h"
 
@@ -10,6 +11,7 @@ typedef struct chart {
     fabric *graph;
     int *hosts;                /* by the roster's sites */
     const address **addresses; /* by NIC, in the roster's cards; NULL if it is not published */
+    char *text;                /* the fabric's file, after a probe */
 } chart;
 
 /* Takes a fabric that has exactly the roster's sites, also on failure, and finds them in it. */
@@ -20,5 +22,8 @@ void chart_clear(chart *self);
 int chart_find_host(const fabric *graph, const card *of);
 /* The NIC's address on a card, or NULL. */
 const address *chart_find_address(const fabric_nic *nic, const card *of);
+
+/* A line about the whole, and one for each link. */
+void chart_log(const chart *self, const char *origin, const logger *log, int64_t took_ns);
 
 #endif

@@ -41,6 +41,7 @@ void card_write(const card *self, writer *to)
     write_bytes(to, self->cpus, cpu_words * sizeof *self->cpus);
     write_u8(to, (uint8_t)self->transports);
     write_u8(to, self->reproducible);
+    write_u8(to, (uint8_t)self->source);
     write_text(to, self->algorithm);
     write_u16(to, self->port);
     write_u8(to, (uint8_t)self->address_count);
@@ -61,6 +62,7 @@ bool card_read(reader *from, card *out)
     read_bytes(from, out->cpus, read_count(from, CARD_CPU_WORDS) * sizeof *out->cpus);
     out->transports = (unsigned)read_count(from, TRANSPORT_SHM | TRANSPORT_TCP);
     out->reproducible = read_count(from, 1);
+    out->source = (fabric_source)read_count(from, SOURCE_PROBE);
     read_text(from, out->algorithm, sizeof out->algorithm);
     out->port = read_u16(from);
     out->address_count = read_count(from, CARD_ADDRESSES_MAX);

@@ -12,6 +12,13 @@ enum {
     CARD_BYTES_MAX = 1536, /* encoded */
 };
 
+/* Where a rank takes the fabric from. */
+typedef enum fabric_source {
+    SOURCE_DISCOVERY,
+    SOURCE_FILE,
+    SOURCE_PROBE, /* discovery, even with no choice of links */
+} fabric_source;
+
 typedef struct card {
     int rank, size;
     uint64_t machine; /* the running kernel */
@@ -28,6 +35,7 @@ typedef struct card {
     /* The settings on which all ranks must agree. */
     bool reproducible;
     unsigned transports;
+    fabric_source source;
     char algorithm[32];
 } card;
 

@@ -178,6 +178,7 @@ static plait_status hold(gathering *self, roster *out, fault *why)
         return why->status;
     }
     guests_tell(&self->guests, PLAIT_OK, bytes, size, deadline_ns);
+    guests_release(&self->guests, self->meeting->lines);
     free(bytes);
     *out = self->guests.roster;
     self->guests.roster = (roster){0};

@@ -161,6 +161,13 @@ void guests_tell(guests *self, plait_status status, const void *body, size_t siz
         socket_send_all(it->watch.fd, (const char *)body + it->done, size - it->done, deadline_ns);
 }
 
+void guests_release(guests *self, int *lines)
+{
+    list_each (it, &self->all, guest, link)
+        if (it->entered)
+            lines[it->rank] = watch_release(&it->watch);
+}
+
 bool guests_are_complete(const guests *self)
 {
     return self->came_count >= self->largest_size;

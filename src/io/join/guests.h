@@ -34,5 +34,7 @@ bool guests_are_complete(const guests *self);
 /* Sends the verdict, whose body is the roster or the text of the error. */
 void guests_tell(guests *self, plait_status status, const void *body, size_t size,
                  int64_t deadline_ns);
+/* After a roster has been told: gives up the connections of its ranks, by rank. */
+void guests_release(guests *self, int *lines);
 
 #endif

@@ -23,6 +23,7 @@ enum {
     PURPOSE_DATA = 2,
     PURPOSE_RELAY = 16, /* asks for the next hop of a circuit */
     PURPOSE_VIGIL = 17, /* stays open until the dialer needs no relay any more */
+    PURPOSE_PROBE = 18,
 
     /* A hello's purpose is one of these, plus a multiple of the limit: the detail. */
     PURPOSES_MAX = 64,

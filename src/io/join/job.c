@@ -6,9 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "fabric/file.h"
 #include "io/clock.h"
-#include "io/discover/listed.h"
+#include "io/discover/discover.h"
 #include "io/join/machine.h"
 #include "io/join/rendezvous.h"
 #include "io/join/sockets.h"
@@ -134,12 +133,37 @@ static plait_status stand_alone(job *self, meeting *meet, fault *why)
     return status ? status : roster_finish(&self->roster, why);
 }
 
-plait_status job_join(const plait_config *config, const settings *options, job **out, fault *why)
+static plait_status meet_and_discover(job *self, meeting *meet, fault *why)
 {
-    meeting meet = {.config = config, .options = options, .began_ns = clock_now_ns()};
+    int size = meet->place.size;
 
-    if (launch_read(config, options, environ, &meet.place, why))
-        return why->status;
+    meet->lines = malloc((size_t)size * sizeof *meet->lines);
+    if (!meet->lines)
+        return fault_no_memory(why);
+    for (int rank = 0; rank < size; rank++)
+        meet->lines[rank] = -1;
+
+    plait_status status = size == 1 ? stand_alone(self, meet, why) : meet_others(self, meet, why);
+
+    if (!status) {
+        secret_derive(meet->options->key, self->roster.salt, sizeof self->roster.salt, &self->key);
+        status = discover(meet, &self->roster, &self->key, self->tcp_listener, &self->wiring, why);
+    }
+    for (int rank = 0; rank < size; rank++)
+        descriptor_close(&meet->lines[rank]);
+    free(meet->lines);
+    return status;
+}
+
+static plait_status join(const plait_config *config, const settings *options, fabric_source source,
+                         job **out, fault *why)
+{
+    meeting meet = {
+        .config = config, .options = options, .own.source = source, .began_ns = clock_now_ns()};
+    plait_status status = launch_read(config, options, environ, &meet.place, why);
+
+    if (status)
+        return status;
     meet.deadline_ns = meet.began_ns + options->timeout_ns;
     meet.log = (logger){options->log, meet.place.rank};
 
@@ -148,25 +172,37 @@ plait_status job_join(const plait_config *config, const settings *options, job *
     if (!self)
         return fault_no_memory(why);
     *self = (job){.rank = meet.place.rank, .local_listener = -1, .tcp_listener = -1};
-
-    plait_status status =
-        meet.place.size == 1 ? stand_alone(self, &meet, why) : meet_others(self, &meet, why);
-    fabric *listed = NULL;
-
-    if (!status && *options->fabric && self->roster.site_count > 1 &&
-        (fabric_load(options->fabric, &listed, why) ||
-         listed_fit(listed, &self->roster, &self->wiring, why)))
-        status = fault_set(why, why->status, "PLAIT_FABRIC: %s", why->text);
-    fabric_free(listed);
+    status = meet_and_discover(self, &meet, why);
     if (status) {
         job_free(self);
         return status;
     }
-    secret_derive(options->key, self->roster.salt, sizeof self->roster.salt, &self->key);
     close_needless_listeners(self);
     log_write(&meet.log, LOG_INFO, "joined %d ranks on %d hosts in %s", self->roster.size,
               self->roster.host_count, duration_text(clock_now_ns() - meet.began_ns));
     *out = self;
+    return PLAIT_OK;
+}
+
+plait_status job_join(const plait_config *config, const settings *options, job **out, fault *why)
+{
+    return join(config, options, *options->fabric ? SOURCE_FILE : SOURCE_DISCOVERY, out, why);
+}
+
+plait_status job_probe(const settings *options, char **text, fault *why)
+{
+    const plait_config config = PLAIT_CONFIG_INIT;
+    job *self = NULL;
+    plait_status status = join(&config, options, SOURCE_PROBE, &self, why);
+
+    if (status)
+        return status;
+    *text = NULL;
+    if (self->rank == 0) {
+        *text = self->wiring.text;
+        self->wiring.text = NULL;
+    }
+    job_free(self);
     return PLAIT_OK;
 }
 

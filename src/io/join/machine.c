@@ -6,6 +6,7 @@
 #include <linux/if.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,21 +72,31 @@ static bool is_admitted(const struct ifaddrs *all, const char *ifaces, const cha
     return excluding;
 }
 
+static bool is_up(const struct ifaddrs *entry)
+{
+    return entry->ifa_flags & IFF_UP && entry->ifa_flags & (IFF_RUNNING | IFF_LOWER_UP);
+}
+
+/* An address may bear a label, such as eth0:1, which is no device. */
+static void name_device(const struct ifaddrs *entry, address *out)
+{
+    snprintf(out->nic, sizeof out->nic, "%.*s", (int)strcspn(entry->ifa_name, ":"),
+             entry->ifa_name);
+}
+
 /* False unless other hosts could use the address. */
 static bool read_entry(const struct ifaddrs *entry, address *out)
 {
     address mask;
 
-    if (!entry->ifa_addr || !(entry->ifa_flags & IFF_UP) ||
-        !(entry->ifa_flags & (IFF_RUNNING | IFF_LOWER_UP)) ||
-        !address_from_socket(entry->ifa_addr, out))
+    if (!entry->ifa_addr || !is_up(entry) || !address_from_socket(entry->ifa_addr, out))
         return false;
     if (entry->ifa_netmask && address_from_socket(entry->ifa_netmask, &mask)) {
         out->prefix_bits = 0;
         for (size_t i = 0; i < address_size(out); i++)
             out->prefix_bits += (uint8_t)__builtin_popcount(mask.bytes[i]);
     }
-    snprintf(out->nic, sizeof out->nic, "%s", entry->ifa_name);
+    name_device(entry, out);
     return !address_is_loopback(out) && !address_is_link_local(out);
 }
 
@@ -108,7 +119,7 @@ static void add_addresses(const struct ifaddrs *all, const char *ifaces, card *o
 
     for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next)
         if (own->address_count < CARD_ADDRESSES_MAX && read_entry(entry, &found) &&
-            is_admitted(all, ifaces, found.nic) && count_siblings(own, &found) < SIBLINGS_MAX)
+            is_admitted(all, ifaces, entry->ifa_name) && count_siblings(own, &found) < SIBLINGS_MAX)
             own->addresses[own->address_count++] = found;
 }
 
@@ -145,4 +156,31 @@ plait_status machine_list_addresses(const char *ifaces, card *own, fault *why)
         status = explain_no_match(all, ifaces, own, why);
     freeifaddrs(all);
     return status;
+}
+
+plait_status machine_list_nics(const char *ifaces, machine_nic **out, size_t *count, fault *why)
+{
+    struct ifaddrs *all = NULL;
+    size_t size = 0;
+
+    if (getifaddrs(&all))
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "cannot list the NICs: %s", errno_text(errno));
+    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next)
+        size++;
+
+    machine_nic *list = calloc(size + 1, sizeof *list), *it = list;
+
+    for (const struct ifaddrs *entry = all; list && entry; entry = entry->ifa_next, it++) {
+        if (entry->ifa_addr)
+            address_from_socket(entry->ifa_addr, &it->at);
+        name_device(entry, &it->at);
+        it->up = is_up(entry);
+        it->admitted = is_admitted(all, ifaces, entry->ifa_name);
+    }
+    freeifaddrs(all);
+    if (!list)
+        return fault_no_memory(why);
+    *out = list;
+    *count = size;
+    return PLAIT_OK;
 }

@@ -25,6 +25,8 @@ typedef struct meeting {
     card own;
     logger log;
     int64_t began_ns, deadline_ns;
+    /* By rank: the connections on which the roster came or went, or -1. The caller closes them. */
+    int *lines;
 } meeting;
 
 /* Each gives a finished roster, which the caller frees. */

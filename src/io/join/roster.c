@@ -55,7 +55,13 @@ static plait_status check_agreement(const card *first, const card *other, fault 
                          "%s has world size %d, but %s has world size %d; give all ranks the same "
                          "WORLD_SIZE",
                          card_text(other), other->size, card_text(first), first->size);
-    if (check_setting("PLAIT_REPRODUCIBLE", first, first->reproducible ? "1" : "0", other,
+    if ((first->source == SOURCE_PROBE) != (other->source == SOURCE_PROBE))
+        return fault_set(why, PLAIT_ERROR_MISMATCH,
+                         "only one of %s and %s runs \"plait probe\"; run it on all ranks",
+                         card_text(first), card_text(other));
+    if (check_setting("PLAIT_FABRIC", first, first->source == SOURCE_FILE ? "set" : "", other,
+                      other->source == SOURCE_FILE ? "set" : "", why) ||
+        check_setting("PLAIT_REPRODUCIBLE", first, first->reproducible ? "1" : "0", other,
                       other->reproducible ? "1" : "0", why) ||
         check_setting("PLAIT_ALGORITHM", first, first->algorithm, other, other->algorithm, why) ||
         check_setting("PLAIT_TRANSPORTS", first, transports_text(first->transports), other,
@@ -182,10 +188,15 @@ static void mark_crowded(roster *self, tagged *order)
         while (end < self->size && order[end].tag == order[start].tag)
             end++;
 
-        bool crowded = end - start > count_cores(self, order + start, end - start);
+        int cores = count_cores(self, order + start, end - start);
 
-        for (int i = start; i < end; i++)
-            self->members[order[i].rank].crowded = crowded;
+        for (int i = start; i < end; i++) {
+            member *it = &self->members[order[i].rank];
+
+            it->machine = order[start].rank;
+            it->cores = cores;
+            it->crowded = end - start > cores;
+        }
     }
 }
 

@@ -15,6 +15,8 @@ typedef struct member {
     card card;    /* its size is 0 until the rank has come */
     int host;     /* as job_host gives it */
     int site;     /* its network namespace, numbered in the order of first appearance */
+    int machine;  /* the lowest rank on it */
+    int cores;    /* on which the ranks of its machine may run */
     bool crowded; /* as job_is_crowded gives it */
 } member;
 

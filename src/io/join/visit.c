@@ -207,11 +207,7 @@ plait_status visit_enter(const meeting *self, int fd, roster *out, fault *why)
 
 plait_status visit_master(const meeting *self, roster *out, fault *why)
 {
-    int fd = -1;
-    plait_status status = reach_master(self, &fd, why);
+    plait_status status = reach_master(self, &self->lines[0], why);
 
-    if (!status)
-        status = visit_enter(self, fd, out, why);
-    descriptor_close(&fd);
-    return status;
+    return status ? status : visit_enter(self, self->lines[0], out, why);
 }

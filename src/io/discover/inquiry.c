@@ -1,0 +1,188 @@
+#include "io/discover/inquiry.h"
+
+#include <stdlib.h>
+
+#include "io/clock.h"
+#include "io/discover/trials.h"
+
+enum {
+    NAMED_MAX = 5
+};
+
+/* What a dead link adds to the start. A kernel answers within a round trip, however busy. */
+static const int64_t brief_patience_ns = 350 * MILLISECOND_NS;
+/* Before silence fails the start: ARP and TCP ask again after a second. */
+static const int64_t long_patience_ns = 1300 * MILLISECOND_NS;
+
+/* Probes both ways the pairs from the first on that have yet to answer. */
+static plait_status ask(crew *team, survey *site, order_kind kind, int first, int64_t patience_ns,
+                        fault *why)
+{
+    pairings *pairs = kind == ORDER_REACH ? &site->sites : &site->nics;
+    order whole = {kind, patience_ns, calloc(2 * (size_t)pairs->count + 1, sizeof(errand)), 0};
+    plait_status status = whole.errands && !site->out_of_memory ? PLAIT_OK : fault_no_memory(why);
+
+    for (int i = 2 * first; !status && i < 2 * pairs->count; i++) {
+        const pairing *it = &pairs->all[i / 2];
+        int from = i % 2 ? it->b : it->a, to = i % 2 ? it->a : it->b;
+
+        if (!it->answered)
+            whole.errands[whole.count++] = kind == ORDER_REACH
+                                               ? (errand){.from_site = from, .to_site = to}
+                                               : survey_errand(site, from, to);
+    }
+    if (!status && whole.count)
+        status = crew_run(team, &whole, why);
+    for (int i = first, next = 0; !status && i < pairs->count; i++) {
+        if (!pairs->all[i].answered) {
+            pairs->all[i].answered =
+                whole.errands[next].answered && whole.errands[next + 1].answered;
+            next += 2;
+        }
+    }
+    free(whole.errands);
+    return status;
+}
+
+/* Adds pairs and probes them; without a function, it probes all silent ones again. */
+static plait_status widen(crew *team, survey *site, void (*pair)(survey *), fault *why)
+{
+    int first = pair ? site->nics.count : 0;
+
+    if (pair)
+        pair(site);
+    if (ask(team, site, ORDER_ASK, first, pair ? brief_patience_ns : long_patience_ns, why))
+        return why->status;
+    infer_networks(&site->found, site->nics.all, site->nics.count);
+    return PLAIT_OK;
+}
+
+static bool is_split(survey *site)
+{
+    return infer_islands(&site->found, site->sites.all, site->sites.count, site->islands) > 1;
+}
+
+/* Those outside the largest island are to blame. */
+static plait_status name_unreachable(survey *site, fault *why)
+{
+    int count = site->all->site_count, largest = 0, named = 0;
+    int *sizes = calloc((size_t)count, sizeof *sizes);
+
+    if (!sizes)
+        return fault_no_memory(why);
+    for (int i = 0; i < count; i++)
+        sizes[site->islands[i]]++;
+    for (int i = 0; i < count; i++)
+        largest = sizes[i] > sizes[largest] ? i : largest;
+
+    int stranded = count - sizes[largest];
+
+    free(sizes);
+    *why = (fault){.status = PLAIT_ERROR_PEER};
+    for (int i = 0; i < count && named < NAMED_MAX; i++) {
+        if (site->islands[i] == largest)
+            continue;
+        named++;
+        fault_append(why, "%s%s",
+                     named == 1          ? ""
+                     : named == stranded ? " and "
+                                         : ", ",
+                     card_text(roster_site_card(site->all, i)));
+    }
+    if (named < stranded)
+        fault_append(why, " and %d more hosts", stranded - named);
+    fault_append(why,
+                 " cannot be reached from %s on any network; check the links, PLAIT_IFACES, and "
+                 "that firewalls admit PLAIT_PORTS",
+                 card_text(roster_site_card(site->all, largest)));
+    return PLAIT_ERROR_PEER;
+}
+
+/* Answers across subnets count only where they are needed, since a host answers for all of its
+ * addresses on any NIC, and may forward. */
+plait_status inquire_wiring(crew *team, survey *site, fault *why)
+{
+    if (widen(team, site, survey_pair_subnets, why) ||
+        widen(team, site, survey_pair_fragments, why) ||
+        (is_split(site) && widen(team, site, survey_pair_islands, why)) ||
+        (is_split(site) && widen(team, site, NULL, why)) ||
+        (is_split(site) && ask(team, site, ORDER_REACH, 0, long_patience_ns, why)))
+        return why->status;
+    return is_split(site) ? name_unreachable(site, why) : PLAIT_OK;
+}
+
+plait_status inquire_rates(crew *team, survey *site, int64_t until_ns, fault *why)
+{
+    trials *plan = NULL;
+    plait_status status = trials_create(site, &plan, why);
+
+    for (int rounds = 0; !status; rounds++) {
+        order next = trials_plan(plan);
+
+        if (!next.count) {
+            log_write(&team->meet->log, LOG_DEBUG, "measured the links in %d rounds", rounds);
+            break;
+        }
+        if (rounds && clock_now_ns() >= until_ns) {
+            log_write(&team->meet->log, LOG_WARN,
+                      "ran out of time to measure the links, so some rates are rough; \"plait "
+                      "probe\" takes longer, and writes a file for PLAIT_FABRIC");
+            break;
+        }
+        next.patience_ns = brief_patience_ns;
+        status = crew_run(team, &next, why);
+        if (!status)
+            trials_learn(plan);
+    }
+    trials_free(plan);
+    return status;
+}
+
+static void append_end(const survey *site, const chart *given, int nic, fault *why)
+{
+    const found_nic *it = &site->found.nics[nic];
+
+    fault_append(why, "%s/%s (%s, rank %d)", given->graph->hosts[given->hosts[it->host]].name,
+                 it->name, it->address, site->all->leaders[it->host]);
+}
+
+/* The pair that is named starts with a NIC that is in no network now, if there is one. */
+static plait_status name_silent(const survey *site, const chart *given, fault *why)
+{
+    int first = FABRIC_NONE, second = FABRIC_NONE;
+
+    for (int i = 2 * site->nics.count - 1; i >= 0; i--) {
+        const pairing *it = &site->nics.all[i / 2];
+        int nic = i % 2 ? it->b : it->a;
+
+        if (!it->answered &&
+            (first == FABRIC_NONE || site->found.nics[nic].network == FABRIC_NONE)) {
+            first = nic;
+            second = it->a + it->b - nic;
+        }
+    }
+    if (first == FABRIC_NONE)
+        return PLAIT_OK;
+    *why = (fault){.status = PLAIT_ERROR_ARGUMENT};
+    append_end(site, given, first, why);
+    fault_append(why, " and ");
+    append_end(site, given, second, why);
+    fault_append(why, " are linked, but do not answer each other; check the cables, and that "
+                      "firewalls admit PLAIT_PORTS");
+    return PLAIT_ERROR_ARGUMENT;
+}
+
+plait_status inquire_chart(crew *team, const chart *given, fault *why)
+{
+    survey site;
+    plait_status status = survey_start_charted(team->all, given, &site, why);
+
+    if (status)
+        return status;
+    if (widen(team, &site, survey_pair_subnets, why) || widen(team, &site, NULL, why))
+        status = why->status;
+    else
+        status = name_silent(&site, given, why);
+    survey_clear(&site);
+    return status;
+}
