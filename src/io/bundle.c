@@ -123,11 +123,13 @@ static bool has_avoided(const bundles *self, bundle *it)
     return it->avoided;
 }
 
+/* Between neighbours it differs from a way only in not being bound, which helps where packets come
+ * in on other NICs than they should. */
 static void dial_detour(bundles *self, bundle *it)
 {
     way route;
 
-    if (it->relayed && !it->ended && !(it->down & DETOUR) && has_avoided(self, it) &&
+    if (!it->ended && !((it->dialing | it->down) & DETOUR) && has_avoided(self, it) &&
         routes_detour(self->map, own_site(self), site_of(self, it->rank), it->avoided, &route))
         dial(self, it, CONNECTION_DETOUR, route);
 }
@@ -231,7 +233,8 @@ static void mend(bundles *self, bundle *it)
     }
     if (!(it->dialing & ~it->late))
         dial_ways(self, it, ALL_WAYS);
-    if (!it->dialing && it->weight < WEIGHT_PEER)
+    /* Which relay to go around is known only from a dial that has failed. */
+    if (!(it->dialing & ~(it->relayed ? 0 : it->late)) && it->weight < WEIGHT_PEER)
         dial_detour(self, it);
     if (it->dialing && !it->ended)
         return;

@@ -11,8 +11,9 @@
 #include "io/job.h"
 
 enum {
-    /* Between two hosts of a fabric, connection i takes way i, and this one a detour. All other
-     * pairs of ranks have only number 0. */
+    /* Between two hosts of a fabric, connection i takes way i, and is bound to its NICs. This one
+     * takes a detour, and leaves the NICs at its ends to the kernel. All other pairs of ranks have
+     * only number 0. */
     CONNECTION_DETOUR = WAYS_MAX,
     CONNECTIONS_MAX,
 };

@@ -149,6 +149,15 @@ bool hosts_shell(const hosts *self, int host, const char *format, ...)
     return child_succeeds(child);
 }
 
+void hosts_cable(const hosts *self, int host, const char *nic, int other, const char *other_nic)
+{
+    must(hosts_shell(self, host,
+                     "ip link add name %s up type veth peer name %s netns /proc/%d/fd/%d", nic,
+                     other_nic, getpid(), self->networks[other]) &&
+             hosts_shell(self, other, "ip link set %s up", other_nic),
+         "lay a cable");
+}
+
 static void plug_in(hosts *self, int host)
 {
     size_t used = strlen(self->all_names);

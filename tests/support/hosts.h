@@ -29,6 +29,10 @@ int hosts_count(const hosts *self);
 /* Runs a shell command (ip, nft, tc) in a host's network, and says whether it succeeded. */
 bool hosts_shell(const hosts *self, int host, const char *format, ...) PRINTF_LIKE(3);
 
+/* Joins two NICs by a cable, and brings them up. The bridge's network counts as one more host, also
+ * for hosts_shell. */
+void hosts_cable(const hosts *self, int host, const char *nic, int other, const char *other_nic);
+
 /* Replaces a host's /etc/hosts. The text must outlive the hosts. */
 void hosts_set_names(hosts *self, int host, const char *text);
 

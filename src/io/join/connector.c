@@ -120,7 +120,7 @@ static void admit(void *context, const hello *claims, int fd)
 {
     connector *self = context;
 
-    if (connector_has_ways(self, (int)claims->from))
+    if (connector_has_ways(self, (int)claims->from) && hello_detail(claims) != CONNECTION_DETOUR)
         legs_pin_accepted(self->job, fd, &self->log);
     succeed(self, (int)claims->from, (int)hello_detail(claims), fd, false);
 }
@@ -275,10 +275,10 @@ bool connector_dial_way(connector *self, int rank, int number, way route)
     if (!it)
         return false;
     *it = (request){.rank = rank, .number = number, .leg_count = (size_t)route.hop_count};
-    if (route.hop_count) {
-        it->source = job_nic_address(self->job, route.hops->from);
+    if (route.hop_count)
         legs_lay(self->job, route, claims_of(self, it), it->legs);
-    }
+    if (route.hop_count && number != CONNECTION_DETOUR)
+        it->source = job_nic_address(self->job, route.hops->from);
     list_append(&self->wanted, &it->link);
     list_append(&to->requests, &it->in_peer);
     self->due = true;

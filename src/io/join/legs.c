@@ -40,8 +40,10 @@ void legs_lay(const job *members, way route, hello claims, leg *out)
                            place_in_host(graph, taken.to);
 
         out[i] = (leg){nic_endpoint(members, taken.to, (int)claims.to), claims};
-        claims.purpose = purpose_with(PURPOSE_RELAY, request);
-        claims.to = (uint32_t)site_leader(members, graph->nics[taken.from].host);
+        if (i) {
+            claims.purpose = purpose_with(PURPOSE_RELAY, request);
+            claims.to = (uint32_t)site_leader(members, graph->nics[taken.from].host);
+        }
     }
 }
 
@@ -87,6 +89,6 @@ void legs_pin_accepted(const job *members, int fd, const logger *log)
     else if (own)
         log_write(log, LOG_WARN,
                   "packets for %s come in on another NIC than %s, which wastes links; set the "
-                  "sysctl net.ipv4.conf.all.arp_ignore to 1",
+                  "sysctls net.ipv4.conf.all.arp_ignore to 1 and arp_announce to 2",
                   address_text(own), own->nic);
 }

@@ -1,0 +1,46 @@
+/* The inside of a network, and how its paths come and go. For network.c, which moves the frames. */
+#ifndef PLAIT_IO_PEERS_H
+#define PLAIT_IO_PEERS_H
+
+#include "io/bundle.h"
+#include "io/network.h"
+#include "io/relay/relay.h"
+
+struct network {
+    job *members;
+    logger log;
+    engine *core;
+    int epoll_fd, spare_fd;
+    int host_peers;
+
+    connector *dialer; /* NULL in a job of one */
+    int64_t dialer_deadline_ns;
+    bool dialer_due;
+    relay *relay; /* NULL unless the fabric needs relays */
+
+    path **paths;     /* by rank, for those that have only one */
+    bundles *bundled; /* for the others; NULL without a fabric */
+    list polled, streams;
+    bool has_closed; /* some are to be freed */
+    char *staging;
+};
+
+/* For the engine's driver, whose context is the network. */
+bool peers_share_host(void *context, int rank);
+void peers_forget(void *context, int rank);
+
+connector_events peers_events(network *self);
+
+/* The engine has something for a rank that has no path yet, or may have several. */
+void peers_reach(network *self, int rank);
+void peers_take_break(network *self, path *broken);
+void peers_free_paths(network *self, bool closed_only);
+
+/* After each call of a path. */
+static inline void peers_check(network *self, path *used)
+{
+    if (used->broken && !used->closed)
+        peers_take_break(self, used);
+}
+
+#endif

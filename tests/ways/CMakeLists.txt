@@ -1,0 +1,7 @@
+add_library(test_wiring STATIC requests.c wiring.c)
+target_link_libraries(test_wiring PUBLIC test_jobs plait_api)
+
+foreach(name IN ITEMS leaving paths relays)
+    plait_test(ways_${name} SOURCES ${name}.c USES test_wiring)
+endforeach()
+plait_test(ways_trials SOURCES trials.c USES test_wiring test_player)

@@ -1,0 +1,194 @@
+/* Hosts that share no network talk through others, whatever those do meanwhile. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "api/session.h"
+#include "jobs/usage.h"
+#include "ways/requests.h"
+#include "ways/wiring.h"
+
+static void hear_from_any(plait_comm *world, int rank)
+{
+    int32_t *data = numbers(rank, MANY);
+    unsigned heard = 1;
+
+    if (rank)
+        must(plait_send(world, data, MANY, PLAIT_INT32, 0, 7, NULL));
+    for (int i = 1; !rank && i < plait_size(world); i++) {
+        plait_envelope from;
+
+        must(plait_recv(world, data, MANY, PLAIT_INT32, PLAIT_ANY_RANK, 7, &from, NULL));
+        check_numbers(data, from.rank, 0, MANY);
+        heard |= 1U << from.rank;
+    }
+    rank_check(rank || heard + 1 == 1U << plait_size(world), "it has heard from %#x", heard);
+    free(data);
+}
+
+static int talk_to_all(int rank, void *unused)
+{
+    plait_comm *world = join();
+    uint64_t before = traffic_of("eth0").sent_bytes;
+
+    (void)unused;
+    exchange_with_all(world, FEW);
+    exchange_with_all(world, MANY);
+    hear_from_any(world, rank);
+    must(try_allreduce(world, MANY));
+    rank_check(traffic_of("eth0").sent_bytes - before < 16 * KIB, "data has taken eth0");
+    return leave(world);
+}
+
+/* With small buffers, relays often find no room for what they have to pass on. */
+TEST(cables_with_a_subnet_each_need_no_forwarding)
+{
+    wiring made;
+
+    wiring_create(LINE_OF_5, &made);
+    wiring_run(&made, (ranks_plan){0}, talk_to_all, NULL);
+    wiring_tune(&made, "ipv4/tcp_wmem", "4096 16384 32768");
+    wiring_run(&made, (ranks_plan){.count = 10}, talk_to_all, NULL);
+    wiring_free(&made);
+}
+
+static int relay_under_the_lock(int rank, void *unused)
+{
+    plait_comm *world = join(), *pair = pair_of(world, 0, 3);
+
+    (void)rank, (void)unused;
+    if (!pair)
+        comm_lock(world);
+    rank_barrier(plait_size(world));
+    if (pair)
+        must(try_allreduce(pair, MANY));
+    rank_barrier(plait_size(world));
+    if (!pair)
+        comm_unlock(world);
+    must(plait_finalize(pair));
+    return leave(world);
+}
+
+/* On eight hosts, the barrier at the start does not bring ranks 0 and 3 together. */
+TEST(a_relay_makes_and_serves_circuits_while_its_rank_holds_the_lock)
+{
+    run_on("01 12 23 34 45 56 67", (ranks_plan){0}, relay_under_the_lock, NULL);
+}
+
+static int rest(int rank, void *relaying)
+{
+    int before = usage_threads();
+    plait_comm *world = join();
+
+    rank_check(usage_threads() - before == 1 + (rank == *(int *)relaying), "%d threads",
+               usage_threads() - before);
+    exchange_with_all(world, MANY);
+    rank_barrier(plait_size(world));
+
+    int64_t began_ns = usage_cpu_ns();
+
+    usleep(500000);
+    rank_check(usage_cpu_ns() - began_ns < 100 * MILLISECOND_NS, "it does not rest");
+    rank_barrier(plait_size(world));
+    return leave(world);
+}
+
+TEST(only_a_rank_that_can_relay_has_a_thread_for_it_and_that_rests)
+{
+    run_on(LINE_OF_3, (ranks_plan){.count = 6}, rest, &(int){2});
+    run_on("012 012", (ranks_plan){0}, rest, &(int){-1});
+}
+
+/* ---- Deaths ---- */
+
+typedef struct death {
+    int victim;
+    const char *error; /* NULL if ranks 0 and 2 must go on */
+} death;
+
+/* The victim dies while data passes between ranks 0 and 2. */
+static int die_in_transfer(int rank, void *argument)
+{
+    const death *fate = argument;
+    plait_comm *world = join(), *pair = pair_of(world, 0, 2);
+    int32_t *data = numbers(rank / 2, 8 * MIB);
+    uint64_t before = traffic_of("nic0").received_bytes;
+    plait_request *request = NULL;
+
+    rank_barrier(plait_size(world));
+    if (pair)
+        must(plait_allreduce(pair, data, data, 8 * MIB, PLAIT_INT32, PLAIT_SUM, &request));
+    if (rank == fate->victim) {
+        await_traffic("nic0", before + MIB);
+        raise(SIGKILL);
+    }
+    if (pair) {
+        plait_status status = plait_wait(&request);
+
+        if (status == PLAIT_OK)
+            check_sums(data, 2, 0, 8 * MIB);
+        /* The victim may have been slow to die. */
+        for (int i = 0; status == PLAIT_OK && (fate->error || i < 3); i++)
+            status = try_allreduce(pair, MANY);
+        if (fate->error)
+            must_fail(status, PLAIT_ERROR_PEER, fate->error);
+        else
+            must(status);
+    }
+    free(data);
+    must(plait_finalize(pair));
+    return leave(world);
+}
+
+TEST(a_killed_relay_is_gone_around)
+{
+    run_on(RING_OF_5, (ranks_plan){.signals = (int[5]){[1] = SIGKILL}}, die_in_transfer,
+           &(death){1, NULL});
+}
+
+TEST(a_killed_relay_without_a_detour_is_named)
+{
+    run_on(LINE_OF_3, (ranks_plan){.signals = (int[3]){[1] = SIGKILL}}, die_in_transfer,
+           &(death){1, "its relay, rank 1 (host1)"});
+}
+
+TEST(a_killed_peer_is_not_taken_for_a_relay)
+{
+    run_on(RING_OF_5, (ranks_plan){.signals = (int[5]){[2] = SIGKILL}}, die_in_transfer,
+           &(death){2, "rank 2 (host2) has died"});
+}
+
+/* ---- Requests ---- */
+
+static int make_requests(int rank, void *unused)
+{
+    plait_comm *world = join();
+
+    (void)unused;
+    if (rank == 0) {
+        ask_wrongly(world->owner->members);
+        ask_too_much(world->owner->members);
+    }
+    exchange_with_all(world, MANY);
+    return leave(world);
+}
+
+TEST(a_relay_makes_only_hops_of_the_fabric_and_only_so_many)
+{
+    run_on(LINE_OF_3, (ranks_plan){0}, make_requests, NULL);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cables_with_a_subnet_each_need_no_forwarding),
+        cmocka_unit_test(a_relay_makes_and_serves_circuits_while_its_rank_holds_the_lock),
+        cmocka_unit_test(only_a_rank_that_can_relay_has_a_thread_for_it_and_that_rests),
+        cmocka_unit_test(a_killed_relay_is_gone_around),
+        cmocka_unit_test(a_killed_relay_without_a_detour_is_named),
+        cmocka_unit_test(a_killed_peer_is_not_taken_for_a_relay),
+        cmocka_unit_test(a_relay_makes_only_hops_of_the_fabric_and_only_so_many),
+    };
+
+    hosts_isolate();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
