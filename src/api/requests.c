@@ -37,8 +37,9 @@ static void on_end(struct request *ended)
 static plait_status start(plait_comm *comm, const call *given, const post *letter,
                           plait_request *out)
 {
-    plait_status status = given ? request_collective(&comm->inner, given, &out->inner, &last_error)
-                                : request_message(&comm->inner, letter, &out->inner, &last_error);
+    plait_status status =
+        given ? request_collective(&comm->inner, given, false, &out->inner, &last_error)
+              : request_message(&comm->inner, letter, &out->inner, &last_error);
 
     out->comm = comm;
     out->callback = NULL;

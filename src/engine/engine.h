@@ -13,6 +13,17 @@
 typedef struct engine engine;
 typedef struct task task;
 
+/* Frames to and from a rank whose way loses nothing, past the engine's queues. */
+typedef struct shortcut {
+    /* Writes the whole frame now, or does nothing. */
+    bool (*put)(void *context, int rank, const frame *head, const void *payload);
+    /* The payload of the next frame, if that lies whole in memory; or NULL. It may wait a moment.
+     */
+    const void *(*peek)(void *context, int rank, frame *head);
+    /* That frame has been used. */
+    void (*pass)(void *context, int rank);
+} shortcut;
+
 /* None of these may call the engine. */
 typedef struct engine_driver {
     void *context;
@@ -25,6 +36,7 @@ typedef struct engine_driver {
     void (*forget)(void *context, int rank);
     /* For a driver that moves no payload: addresses that stand for all scratch and all copies. */
     void *phantom;
+    const shortcut *shortcut; /* or NULL */
 } engine_driver;
 
 /* All ranks must have the same allowance. */
@@ -41,6 +53,9 @@ void engine_free(engine *self);
 
 /* Takes one local step, such as a reduce, and returns whether there was one. Send between steps. */
 bool engine_work(engine *self);
+
+/* Whether some rank is to be named by engine_next_addressee. */
+bool engine_has_addressee(const engine *self);
 
 /* Whether no call is in flight. */
 bool engine_is_idle(const engine *self);

@@ -90,6 +90,20 @@ static bool count_once(engine *self, peer *from, const frame *head)
     return first;
 }
 
+static void note_heard(peer *from, const frame *head)
+{
+    from->heard = true;
+    if (is_before(from->refunded, head->freed))
+        from->refunded = head->freed;
+}
+
+void inbound_count(engine *self, peer *from, const frame *head)
+{
+    note_heard(from, head);
+    from->charged += eager_cost(head);
+    consider_refund(self, from);
+}
+
 /* Checks a header and takes in its counters. NULL if the peer is, or now is, gone. */
 static peer *hear(engine *self, int rank, const frame *head)
 {
@@ -107,9 +121,7 @@ static peer *hear(engine *self, int rank, const frame *head)
         peer_reject(self, from, flaw);
         return NULL;
     }
-    from->heard = true;
-    if (is_before(from->refunded, head->freed))
-        from->refunded = head->freed;
+    note_heard(from, head);
     if (!from->lossless)
         outbound_acknowledge(self, from, head->ack);
     return from->state == PEER_PRESENT ? from : NULL;

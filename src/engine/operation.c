@@ -125,6 +125,12 @@ static void activate_more(scope *home)
         activate(home, home->first_inactive);
 }
 
+static void succeed(operation *self)
+{
+    self->base.home->history[self->signature.sequence % HISTORY_LENGTH] = self->signature;
+    task_end(&self->base, PLAIT_OK);
+}
+
 void operation_post(scope *home, operation *self)
 {
     self->base.is_message = false;
@@ -132,7 +138,13 @@ void operation_post(scope *home, operation *self)
     self->window = MIN(self->window, self->rounds);
     self->signature.group = home->id;
     self->signature.sequence = home->posted++;
+    self->sent_below = 0;
     task_enter(home, &self->base, &home->operations);
+    if (self->hasty && operation_dash(home, self)) {
+        home->activated++;
+        succeed(self);
+        return;
+    }
     if (!home->first_inactive)
         home->first_inactive = self;
     activate_more(home);
@@ -306,9 +318,8 @@ static void finish(operation *self)
 {
     scope *home = self->base.home;
 
-    home->history[self->signature.sequence % HISTORY_LENGTH] = self->signature;
     operation_release(self);
-    task_end(&self->base, PLAIT_OK);
+    succeed(self);
     activate_more(home);
 }
 

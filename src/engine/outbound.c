@@ -96,6 +96,11 @@ bool outbound_spend(engine *self, peer *to, frame *head)
     return true;
 }
 
+bool engine_has_addressee(const engine *self)
+{
+    return !list_is_empty(&self->addressed_peers);
+}
+
 int engine_next_addressee(engine *self)
 {
     peer *next = list_pop(&self->addressed_peers, peer, addressed);

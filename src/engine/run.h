@@ -15,6 +15,7 @@ struct program {
     contact *contacts; /* by rising rank; an operation has a channel for each */
     uint32_t contact_count;
     uint32_t *step_contacts; /* for each send and receive */
+    bool can_dash;
 };
 
 /* The index of the rank's contact, or STEP_NONE. */
@@ -84,7 +85,14 @@ static inline range run_range(const run *self, span part, uint32_t round)
     return layout_range(&self->owner->buffers, part, self->owner->slice, round, self->plan->pieces);
 }
 
+/* ---- dash.c ---- */
+bool program_can_dash(const program *self);
+/* Returns whether it has run the whole operation. */
+bool operation_dash(scope *home, operation *self);
+
 /* ---- step.c ---- */
+void operation_reduce(engine *owner, const operation *self, const step *sum, void *target,
+                      const void *const *sources, size_t count);
 void run_open_round(run *self);
 /* Runs the first ready step, and any empty ones before it. */
 void run_ready_step(run *self);

@@ -212,6 +212,8 @@ static inline uint32_t eager_cost(const frame *head)
 }
 
 /* ---- inbound.c ---- */
+/* Takes in the counters of a sound eager chunk that was used where it lay. */
+void inbound_count(engine *self, peer *from, const frame *head);
 /* Keeps the frame in the list, before the given link. */
 void held_keep(engine *self, peer *from, const frame *head, const void *payload, list *before);
 void held_free(engine *self, held *done);

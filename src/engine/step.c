@@ -72,7 +72,8 @@ static void start(run *self, slot *in, uint32_t index)
 {
     const step *next = &self->plan->steps[index];
 
-    if (next->type == STEP_SEND || next->type == STEP_RECEIVE) {
+    if (next->type == STEP_RECEIVE ||
+        (next->type == STEP_SEND && index >= self->owner->sent_below)) {
         range elements = run_range(self, next->part, in->round);
 
         if (elements.count || in->round == 0) {
@@ -117,30 +118,36 @@ void run_open_round(run *self)
     }
 }
 
+void operation_reduce(engine *owner, const operation *self, const step *sum, void *target,
+                      const void *const *sources, size_t count)
+{
+    bool divides = sum->final && self->signature.op == PLAIT_AVG;
+    const reduction job = {
+        .target = target,
+        .sources = sources,
+        .source_count = sum->source_count,
+        .count = count,
+        .dtype = self->signature.dtype,
+        .op = self->signature.op,
+        .divisor = divides ? (uint32_t)self->buffers.size : 1,
+    };
+
+    owner->driver.reduce(owner->driver.context, &job);
+}
+
 /* The store named by fresh, if any, is read from the payload instead. */
 static void reduce(run *self, const slot *in, const step *sum, range elements, store fresh,
                    const void *payload)
 {
-    const operation *call = self->owner;
-    bool divides = sum->final && call->signature.op == PLAIT_AVG;
-
     for (uint32_t i = 0; i < sum->source_count; i++) {
         store source = sum->sources[i];
 
         self->sources[i] =
             source == fresh ? payload : locate(self, in, source, sum->part, elements);
     }
-
-    reduction job = {
-        .target = locate(self, in, sum->target, sum->part, elements),
-        .sources = self->sources,
-        .source_count = sum->source_count,
-        .count = elements.count,
-        .dtype = call->signature.dtype,
-        .op = call->signature.op,
-        .divisor = divides ? (uint32_t)call->buffers.size : 1,
-    };
-    self->engine->driver.reduce(self->engine->driver.context, &job);
+    operation_reduce(self->engine, self->owner, sum,
+                     locate(self, in, sum->target, sum->part, elements), self->sources,
+                     elements.count);
 }
 
 void run_ready_step(run *self)
@@ -155,7 +162,8 @@ void run_ready_step(run *self)
         self->ready_first =
             self->ready_first + 1 < self->ready_capacity ? self->ready_first + 1 : 0;
         self->ready_count--;
-        elements = run_range(self, local->part, in->round);
+        if (local->type == STEP_REDUCE || local->type == STEP_COPY)
+            elements = run_range(self, local->part, in->round);
         if (elements.count && local->type == STEP_REDUCE)
             reduce(self, in, local, elements, STEP_NONE, NULL);
         else if (elements.count)

@@ -59,8 +59,10 @@ typedef struct operation {
     size_t slice;    /* elements of each block in a round */
     uint32_t rounds; /* 1 or more */
     uint32_t window; /* how many may be open at once */
+    bool hasty;      /* its caller waits for it, so it may be run inline */
 
-    struct run *state; /* NULL unless it is active */
+    uint32_t sent_below; /* the sends among so many steps were made inline */
+    struct run *state;   /* NULL unless it is active */
 } operation;
 
 void operation_post(scope *home, operation *self);

@@ -93,7 +93,8 @@ static plait_status prepare(group *owner, const call *given, checked_call *check
     return PLAIT_OK;
 }
 
-plait_status request_collective(group *owner, const call *given, struct request *out, fault *why)
+plait_status request_collective(group *owner, const call *given, bool hasty, struct request *out,
+                                fault *why)
 {
     bins *memory = &owner->shared->memory;
     checked_call checked;
@@ -113,6 +114,7 @@ plait_status request_collective(group *owner, const call *given, struct request 
     }
     make_move(&checked.before);
     out->after = checked.after;
+    out->collective.hasty = hasty;
     operation_post(owner->home, &out->collective);
     return PLAIT_OK;
 }

@@ -31,8 +31,10 @@ typedef struct post {
     plait_envelope *envelope;
 } post;
 
-/* If these fail, nothing has been started. If not, the request may be done already. */
-plait_status request_collective(group *owner, const call *given, struct request *out, fault *why);
+/* If these fail, nothing has been started. If not, the request may be done already. For
+ * hasty, see the operation. */
+plait_status request_collective(group *owner, const call *given, bool hasty, struct request *out,
+                                fault *why);
 plait_status request_message(group *owner, const post *given, struct request *out, fault *why);
 
 /* Of a request that is done. */

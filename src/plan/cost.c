@@ -124,14 +124,15 @@ void cost_set_pace(const census *group, profile *plan)
     plan->slice_bytes = plan->fenced ? 1e15 : smaller(slice_bytes, OPEN_BYTES / plan->window);
 }
 
-/* Rounds follow each other as fast as the busiest link allows, and the last one must drain. */
+/* Rounds follow each other as fast as the busiest link, the busiest rank and the window allow. The
+ * last one must then make its whole way. */
 double cost_on_fabric(const profile *plan, double block_bytes)
 {
-    double rounds = larger(1, block_bytes / plan->slice_bytes);
+    double rounds = larger(1, block_bytes / plan->slice_bytes), bytes = block_bytes / rounds;
+    double busy_s = larger(plan->link_s * bytes, plan->messages * TCP.overhead_s);
+    double whole_way_s = plan->latency_s + larger(busy_s, plan->path_s * bytes);
 
-    return plan->latency_s +
-           larger(plan->link_s * block_bytes, rounds * plan->messages * TCP.overhead_s) +
-           larger(0, plan->path_s - plan->link_s) * block_bytes / rounds;
+    return (rounds - 1) * larger(busy_s, whole_way_s / plan->window) + whole_way_s;
 }
 
 phase phase_star(const census *group, double message_bytes, bool sums)

@@ -182,7 +182,8 @@ void cluster_kill(cluster *self, int rank)
 static plait_status start_node(cluster *self, int rank, fault *why)
 {
     node *added = &self->nodes[rank];
-    engine_driver driver = {added, copy, reduce, host_name, shares_host, forget, NULL};
+    engine_driver driver = {
+        added, copy, reduce, host_name, shares_host, forget, .shortcut = &wire_shortcut};
 
     added->home = self;
     added->rank = rank;

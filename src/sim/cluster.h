@@ -18,6 +18,7 @@ typedef struct cluster_shape {
     int size;
     const int *hosts;   /* for each rank; within a host there is one path, which loses nothing */
     int path_count;     /* between two ranks on different hosts */
+    bool follows_ways;  /* each path serves only some ways; otherwise any takes anything */
     int64_t latency_ns; /* the most that a piece of a frame, or a step of work, takes */
     engine_limits limits;
 } cluster_shape;

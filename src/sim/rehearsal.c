@@ -104,8 +104,8 @@ static plait_status start_player(stage *self, int rank, fault *why)
 {
     const rehearsal *wanted = self->wanted;
     player *added = &self->players[rank];
-    const engine_driver driver = {added,       copy,   reduce,         host_name,
-                                  shares_host, forget, self->addresses};
+    const engine_driver driver = {
+        added, copy, reduce, host_name, shares_host, forget, .phantom = self->addresses};
     const call given = {.kind = wanted->need.kind,
                         .send.base = self->addresses,
                         .recv.base = self->addresses + self->buffer_bytes,
@@ -132,7 +132,7 @@ static plait_status start_player(stage *self, int rank, fault *why)
     if (status == PLAIT_OK)
         status = group_open_job(&added->shared, FOREVER_NS, &added->job, why);
     added->opened = status == PLAIT_OK;
-    return status ? status : request_collective(&added->job, &given, &added->pending, why);
+    return status ? status : request_collective(&added->job, &given, false, &added->pending, why);
 }
 
 /* Judges the whole by the last rank, which has been started. */

@@ -80,4 +80,7 @@ void wire_free(wire *self);
 void wire_wake(wire *self);
 void wire_cut(wire *self);
 
+/* Its context is a node. */
+extern const shortcut wire_shortcut;
+
 #endif

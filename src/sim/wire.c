@@ -96,6 +96,16 @@ static piece *launch(wire *self, size_t bytes, int64_t delay_ns)
     return added;
 }
 
+/* The paths take the ways in turn. */
+static uint32_t ways_served(const wire *self)
+{
+    uint32_t ways = 0;
+
+    for (int i = self->path; i < 32; i += self->over->from->home->shape.path_count)
+        ways |= UINT32_C(1) << i;
+    return self->over->from->home->shape.follows_ways ? ways : ALL_WAYS;
+}
+
 static void write_piece(void *subject)
 {
     wire *self = subject;
@@ -107,7 +117,7 @@ static void write_piece(void *subject)
     if (self->cut || sender->frozen || over->forgotten)
         return;
     if (!self->sending)
-        self->sending = engine_take(sender->core, over->to->rank, self->path, ALL_WAYS);
+        self->sending = engine_take(sender->core, over->to->rank, self->path, ways_served(self));
     cluster_wake(home, sender->rank);
     if (!self->sending)
         return;
@@ -156,3 +166,51 @@ void wire_cut(wire *self)
     if (end)
         end->lost = true;
 }
+
+/* ---- The shortcut ---- */
+
+static bool put(void *context, int rank, const frame *head, const void *payload)
+{
+    wire *self = ((node *)context)->ties[rank].wires[0];
+    cluster *home = ((node *)context)->home;
+    piece *out = self && !self->sending && cluster_draw(home, 16)
+                     ? launch(self, head->length, 4 * cluster_delay_ns(home))
+                     : NULL;
+
+    if (out)
+        out->head = *head;
+    if (out && head->length)
+        memcpy(out->payload, payload, head->length);
+    return out;
+}
+
+/* It is as good as there, if only the receiver has yet to look. */
+static piece *next_unread(const node *reader, int rank)
+{
+    const wire *from = tie_back(&reader->ties[rank])->wires[0];
+
+    if (!from || from->landing)
+        return NULL;
+    list_each (each, &from->pieces, piece, link) {
+        if (!each->lost)
+            return each;
+    }
+    return NULL;
+}
+
+static const void *peek(void *context, int rank, frame *head)
+{
+    const piece *next = next_unread(context, rank);
+
+    if (!next || next->bytes != next->head.length)
+        return NULL;
+    *head = next->head;
+    return next->payload;
+}
+
+static void pass(void *context, int rank)
+{
+    next_unread(context, rank)->lost = true;
+}
+
+const shortcut wire_shortcut = {put, peek, pass};

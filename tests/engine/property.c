@@ -13,6 +13,7 @@ enum {
 };
 
 static uint64_t first_seed = 1, seed_count = 250;
+static int inline_count; /* of sums that were done as soon as they were posted */
 
 /* One rank's calls on one group, as one of its threads would make them. */
 typedef struct caller {
@@ -34,6 +35,8 @@ typedef struct scene {
     int caller_count;
 
     /* Set these before scene_play. */
+    size_t most_bytes;
+    int group_count;
     bool cuts;
     int doomed; /* a rank that is killed, or -1 */
     int starve_after;
@@ -87,7 +90,7 @@ static void add_group(scene *self, int index)
 
     count = index ? count : self->job.size;
     for (int i = 0; i < TRIALS; i++)
-        trial_draw(seed_next(&self->seed), count, i, 24 * KIB, &self->trials[index][i]);
+        trial_draw(seed_next(&self->seed), count, i, self->most_bytes, &self->trials[index][i]);
     for (int i = 0; i < count; i++) {
         caller *added = &self->callers[self->caller_count++];
         group *job = &self->job.jobs[ranks[i]];
@@ -106,6 +109,8 @@ static scene *scene_draw(uint64_t seed)
     assert_non_null(self);
     rig_draw(seed, 0, &self->job);
     self->seed = hash_add(1, seed);
+    self->most_bytes = 24 * KIB;
+    self->group_count = GROUPS;
     self->doomed = self->starve_after = -1;
     return self;
 }
@@ -125,12 +130,14 @@ static void post_next(scene *self, caller *by)
 {
     int index = by->posted++, *count = &by->request_counts[index];
     share *own = &by->shares[index];
+    bool hasty = seed_below(&self->seed, 4);
     plait_status status = PLAIT_OK;
     fault why;
 
     share_prepare(&by->trials[index], by->on->rank, own);
     if (!by->trials[index].is_message)
-        *count = !(status = request_collective(by->on, &own->given, by->requests[index], &why));
+        *count =
+            !(status = request_collective(by->on, &own->given, hasty, by->requests[index], &why));
     for (int i = 0; !status && i < own->letter_count; i++)
         *count +=
             !(status = request_message(by->on, &own->letters[i], &by->requests[index][i], &why));
@@ -142,6 +149,8 @@ static void post_next(scene *self, caller *by)
         share_free(own);
         own->expected_envelope = own->envelope;
     }
+    inline_count += status == PLAIT_OK && !by->trials[index].is_message &&
+                    own->given.kind == COLLECTIVE_ALLREDUCE && is_done(by, index);
     by->blocking = seed_below(&self->seed, 2);
     cluster_wake(self->job.net, by->on->shared->rank);
 }
@@ -255,7 +264,7 @@ static void leave(scene *self)
 static void scene_play(scene *self)
 {
     rig_start(&self->job);
-    for (int i = 0; i < GROUPS; i++)
+    for (int i = 0; i < self->group_count; i++)
         add_group(self, i);
     allocations_left = self->starve_after;
     run_callers(self);
@@ -307,6 +316,40 @@ static void with_one_credit(scene *self)
     self->job.allowance_bytes = 0;
 }
 
+static void with_short_calls_on_one_host(scene *self)
+{
+    rig_draw(self->job.seed, 2 + (int)(self->job.seed % 3), &self->job);
+    memset(self->job.hosts, 0, sizeof self->job.hosts);
+    self->job.wanted = self->job.seed % 2 ? ALGORITHM_ONESHOT : ALGORITHM_ANY;
+    self->most_bytes = 256;
+    self->group_count = 1;
+}
+
+/* Plans on a fabric set their own pace, so it takes a small scratch to make several rounds. */
+static void on_a_fabric(scene *self)
+{
+    static const struct {
+        const char *text;
+        int hosts;
+        algorithm own;
+    } fabrics[] = {
+        {"rails:4@1Gbit,3Gbit,2Gbit", 4, ALGORITHM_RAILS},
+        {"bcube:2x3@1Gbit", 6, ALGORITHM_BML},
+        {"torus:4x3@2Gbit,1Gbit", 12, ALGORITHM_SPLIT},
+        {"torus:3x3@2Gbit,1Gbit", 9, ALGORITHM_SEQUENTIAL},
+        {"random:3x7@1Gbit,2Gbit", 7, ALGORITHM_ANY},
+    };
+    uint64_t pick = seed_below(&self->seed, COUNT_OF(fabrics)), hosts = fabrics[pick].hosts;
+
+    rig_draw(self->job.seed, (int)(hosts + seed_below(&self->seed, 2) * seed_below(&self->seed, 8)),
+             &self->job);
+    for (int rank = 0; rank < self->job.size; rank++)
+        self->job.hosts[rank] = (int)(rank % hosts);
+    self->job.fabric_text = fabrics[pick].text;
+    self->job.wanted = self->job.seed % 3 ? fabrics[pick].own : ALGORITHM_PACKING;
+    self->cuts = self->job.seed % 2;
+}
+
 static void with_cuts(scene *self)
 {
     self->cuts = true;
@@ -333,6 +376,18 @@ TEST(every_algorithm_runs_on_a_single_credit)
     assert_int_equal(play_all(with_one_credit), 0);
 }
 
+TEST(calls_that_run_inline_mix_with_those_that_do_not)
+{
+    inline_count = 0;
+    assert_int_equal(play_all(with_short_calls_on_one_host), 0);
+    assert_true(inline_count > 0 || seed_count == 1);
+}
+
+TEST(plans_for_fabrics_match_the_reference)
+{
+    assert_true(play_all(on_a_fabric) > 0 || seed_count == 1);
+}
+
 TEST(paths_that_fail_lose_nothing_and_count_nothing_twice)
 {
     assert_true(play_all(with_cuts) > 0 || seed_count == 1);
@@ -353,6 +408,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_match_the_reference),
         cmocka_unit_test(every_algorithm_runs_on_a_single_credit),
+        cmocka_unit_test(calls_that_run_inline_mix_with_those_that_do_not),
+        cmocka_unit_test(plans_for_fabrics_match_the_reference),
         cmocka_unit_test(paths_that_fail_lose_nothing_and_count_nothing_twice),
         cmocka_unit_test(after_a_death_each_call_is_right_or_blames_the_dead),
         cmocka_unit_test(without_memory_each_call_is_right_or_fails),

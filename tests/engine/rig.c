@@ -1,5 +1,6 @@
 #include "engine/rig.h"
 
+#include "fabric/file.h"
 #include "support/check.h"
 #include "support/seed.h"
 
@@ -29,11 +30,16 @@ void rig_start(rig *self)
         .size = self->size,
         .hosts = self->hosts,
         .path_count = self->path_count,
+        .follows_ways = self->fabric_text,
         .latency_ns = 10 * MICROSECOND_NS,
         .limits = {self->allowance_bytes, 2 * self->scratch_bytes, RIG_PEER_TIMEOUT_NS},
     };
     fault why;
 
+    if (self->fabric_text) {
+        assert_ok(fabric_load(self->fabric_text, &self->graph, &why), why);
+        assert_ok(routes_create(self->graph, &self->ways, &why), why);
+    }
     assert_ok(cluster_create(&wanted, &self->net, &why), why);
     for (int rank = 0; rank < self->size; rank++) {
         self->contexts[rank] = (context){
@@ -42,6 +48,9 @@ void rig_start(rig *self)
             .size = self->size,
             .hosts = self->hosts,
             .crowded = self->crowded,
+            .graph = self->graph,
+            .ways = self->ways,
+            .sites = self->hosts,
             .wanted = self->wanted,
             .reproducible = self->reproducible,
             .grain = {self->speed, self->speed, self->speed, self->scratch_bytes},
@@ -64,13 +73,17 @@ void rig_stop(rig *self)
         bins_clear(&self->contexts[rank].memory);
     }
     cluster_free(self->net);
+    if (self->graph) {
+        routes_free(self->ways);
+        fabric_free(self->graph);
+    }
 }
 
 void rig_post(rig *self, group *on, const call *given, struct request *out)
 {
     fault why;
 
-    assert_ok(request_collective(on, given, out, &why), why);
+    assert_ok(request_collective(on, given, true, out, &why), why);
     cluster_wake(self->net, on->shared->rank);
 }
 

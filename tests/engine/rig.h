@@ -13,12 +13,15 @@ typedef struct rig {
     uint64_t seed;
     int size;
     int hosts[TRIAL_RANKS_MAX];
+    const char *fabric_text; /* of which the hosts are part; or NULL */
     int path_count;
     algorithm wanted;
     bool reproducible;
     pace speed;
     size_t allowance_bytes, scratch_bytes;
 
+    fabric *graph;
+    routes *ways;
     cluster *net;
     bool crowded[TRIAL_RANKS_MAX];
     context contexts[TRIAL_RANKS_MAX];

@@ -87,7 +87,7 @@ static void post_call(stage *self)
                             .dtype = PLAIT_INT32,
                             .root = collective_has_root(kind) ? other : 0};
 
-        request_collective(&self->job, &given, &self->requests[index], &why);
+        request_collective(&self->job, &given, false, &self->requests[index], &why);
     } else {
         bool sending = kind == COLLECTIVE_COUNT;
         const post given = {sending, buffers[0] + 1, count, PLAIT_INT32, other - !sending, 0, NULL};
@@ -173,7 +173,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const int hosts[RANKS] = {0, 0, 1};
     static const bool crowded[RANKS] = {false};
     stage self = {.script = data, .end = data + size};
-    const engine_driver driver = {&self, copy, reduce, host_name, is_lossless, forget, NULL};
+    const engine_driver driver = {&self,       copy,   reduce,         host_name,
+                                  is_lossless, forget, .phantom = NULL};
     const engine_limits limits = {(size_t)(next_byte(&self) % 4) * KIB, 16 * KIB, SECOND_NS};
     const pace speed = {256, 2};
     fault why;
