@@ -4,9 +4,6 @@
 
 #include "ways/wiring.h"
 
-/* On eight hosts, the barrier at the start does not bring all ranks together. */
-#define LINE_OF_8 "01 12 23 34 45 56 67"
-
 static atomic_int *stage;
 
 static int share_stage(void **state)
@@ -60,32 +57,34 @@ static void await_goodbye(plait_comm *world, int rank)
     must(plait_finalize(pair));
 }
 
+/* Ranks 0 to 2 send to rank 7, once all that lie between have finalized. */
 static int send_late(int rank, void *unused)
 {
-    plait_comm *world = join(), *pair = pair_of(world, 0, 5);
-    int32_t *data = numbers(rank, MANY), *all = allocate(2 * MANY, sizeof *all);
+    plait_comm *world = join(), *late = NULL;
+    int32_t *data = numbers(rank, MANY), *all = allocate(4 * MANY, sizeof *all);
 
     (void)unused;
-    for (int other = 1; rank == 5 && other < plait_size(world); other++)
-        if (other != rank)
-            await_goodbye(world, other);
-    if (rank == 5)
+    for (int other = 3; rank == 2 && other < 7; other++)
+        await_goodbye(world, other);
+    if (rank == 2)
         atomic_store(stage, 1);
-    if (pair) {
+    if (rank < 3 || rank == 7) {
+        must(plait_subgroup(world, (int[]){0, 1, 2, 7}, 4, &late));
         await_count(stage, 1);
-        must(plait_gather(pair, data, all, MANY, PLAIT_INT32, 0, NULL));
+        must(plait_gather(late, data, all, MANY, PLAIT_INT32, 3, NULL));
     }
-    if (rank == 0)
-        check_numbers(all + MANY, 5, 0, MANY);
+    for (int from = 0; rank == 7 && from < 3; from++)
+        check_numbers(all + (size_t)from * MANY, from, 0, MANY);
     free(all);
     free(data);
-    must(plait_finalize(pair));
+    must(plait_finalize(late));
     return leave(world);
 }
 
+/* On eight hosts, the barrier at the start does not bring all ranks together. */
 TEST(ranks_that_have_finalized_still_relay_for_new_circuits)
 {
-    run_on(LINE_OF_8 " 70", (ranks_plan){0}, send_late, NULL);
+    run_on("01 12 23 34 45 56 67", (ranks_plan){0}, send_late, NULL);
 }
 
 /* Rank 1 leaves for good from between ranks 0 and 2, which have a circuit through it. */

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "api/session.h"
 #include "io/join/sockets.h"
 #include "ways/wiring.h"
 
@@ -15,22 +16,24 @@ enum {
     DESCRIPTORS_SEARCHED = 256,
 };
 
-/* Counts the connections to other hosts on a network, or on all with -1, and may reset them. */
-static int connections(int network, bool reset)
+/* Counts the connections to other hosts in a subnet, or on all with -1, and may reset them. */
+static int connections(plait_comm *world, int subnet, bool reset)
 {
     int count = 0;
 
+    comm_lock(world);
     for (int fd = 0; fd < DESCRIPTORS_SEARCHED; fd++) {
         endpoint peer;
         address own;
 
         if (!socket_peer(fd, &peer) || !socket_own_address(fd, &own) ||
-            (network >= 0 && own.bytes[2] != network + 1))
+            (subnet >= 0 && own.bytes[2] != subnet + 1))
             continue;
         count++;
         if (reset)
             socket_reset(fd);
     }
+    comm_unlock(world);
     return count;
 }
 
@@ -50,7 +53,7 @@ static int fill_all_nics(int rank, void *unused)
                    (uintmax_t)seen.sent_bytes);
     }
     /* All ranks have dialed at once, and those that lost may still be hanging up. */
-    while (connections(-1, false) != 2 * NICS)
+    while (connections(world, -1, false) != 2 * NICS)
         usleep(1000);
     rank_barrier(3);
     return leave(world);
@@ -61,9 +64,9 @@ TEST(four_nics_in_four_subnets_all_carry_data)
     run_on(FOUR_SUBNETS, (ranks_plan){0}, fill_all_nics, NULL);
 }
 
-static void create_with_exact_arp(const char *layout, wiring *out)
+static void create_with_exact_arp(const char *nics, wiring *out)
 {
-    wiring_create(layout, out);
+    wiring_create(nics, out);
     wiring_tune(out, "ipv4/conf/all/arp_ignore", "1");
     wiring_tune(out, "ipv4/conf/all/arp_announce", "2");
 }
@@ -99,7 +102,7 @@ static int reduce_after_wrong_arp(int rank, void *misled)
               "dev nic$i lladdr 02:00:00:00:0%d:0$((1 - j)); done; done",
               2 * other + 1, other);
     rank_barrier(2);
-    connections(-1, true);
+    connections(world, -1, true);
     must(try_allreduce(world, BULK));
     if (rank == 1 && *(int *)misled == 1)
         rank_check_contains(warnings(), "arp_ignore");
@@ -155,8 +158,8 @@ TEST(the_chunks_of_a_way_that_cannot_be_opened_take_another)
     wiring_free(&made);
 }
 
-/* Resets a network's connections, once a share of a call's data has come. */
-static void reduce_through_reset(plait_comm *world, const char *nic, int network)
+/* Resets a subnet's connections, once a share of a call's data has come. */
+static void reduce_through_reset(plait_comm *world, const char *nic, int subnet)
 {
     int32_t *data = numbers(plait_rank(world), 4 * BULK);
     uint64_t before = traffic_of("%s", nic).received_bytes;
@@ -165,7 +168,7 @@ static void reduce_through_reset(plait_comm *world, const char *nic, int network
     must(plait_allreduce(world, data, data, 4 * BULK, PLAIT_INT32, PLAIT_SUM, &request));
     if (plait_rank(world) == 0) {
         await_traffic(nic, before + MIB);
-        rank_check(connections(network, true), "there is no connection to reset");
+        rank_check(connections(world, subnet, true), "there is no connection to reset");
     }
     must(plait_wait(&request));
     check_sums(data, plait_size(world), 0, 4 * BULK);
@@ -222,12 +225,12 @@ static int lose_a_peer(int rank, void *in_transfer)
 
 TEST(a_death_is_seen_without_a_timeout)
 {
-    ranks_plan plan = {.signals = (int[]){0, 0, SIGKILL}};
+    ranks_plan killing = {.signals = (int[]){0, 0, SIGKILL}};
     wiring made;
 
     wiring_create(FOUR_SUBNETS, &made);
-    wiring_run(&made, plan, lose_a_peer, &(bool){false});
-    wiring_run(&made, plan, lose_a_peer, &(bool){true});
+    wiring_run(&made, killing, lose_a_peer, &(bool){false});
+    wiring_run(&made, killing, lose_a_peer, &(bool){true});
     wiring_free(&made);
 }
 

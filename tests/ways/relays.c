@@ -53,22 +53,25 @@ TEST(cables_with_a_subnet_each_need_no_forwarding)
 
 static int relay_under_the_lock(int rank, void *unused)
 {
-    plait_comm *world = join(), *pair = pair_of(world, 0, 3);
+    plait_comm *world = join(), *ends = NULL;
+    bool between = rank == 3 || rank == 4;
 
-    (void)rank, (void)unused;
-    if (!pair)
+    (void)unused;
+    if (between)
         comm_lock(world);
     rank_barrier(plait_size(world));
-    if (pair)
-        must(try_allreduce(pair, MANY));
+    if (!between) {
+        must(plait_subgroup(world, (int[]){0, 1, 2, 5, 6, 7}, 6, &ends));
+        exchange_with_all(ends, MANY);
+    }
     rank_barrier(plait_size(world));
-    if (!pair)
+    if (between)
         comm_unlock(world);
-    must(plait_finalize(pair));
+    must(plait_finalize(ends));
     return leave(world);
 }
 
-/* On eight hosts, the barrier at the start does not bring ranks 0 and 3 together. */
+/* On eight hosts, the barrier at the start does not bring all ranks together. */
 TEST(a_relay_makes_and_serves_circuits_while_its_rank_holds_the_lock)
 {
     run_on("01 12 23 34 45 56 67", (ranks_plan){0}, relay_under_the_lock, NULL);
@@ -76,11 +79,10 @@ TEST(a_relay_makes_and_serves_circuits_while_its_rank_holds_the_lock)
 
 static int rest(int rank, void *relaying)
 {
-    int before = usage_threads();
     plait_comm *world = join();
 
-    rank_check(usage_threads() - before == 1 + (rank == *(int *)relaying), "%d threads",
-               usage_threads() - before);
+    shell("[ $(cat /proc/%d/task/*/comm | grep -c plait-relay) = %d ]", getpid(),
+          rank == *(int *)relaying);
     exchange_with_all(world, MANY);
     rank_barrier(plait_size(world));
 

@@ -1,8 +1,8 @@
 #include "io/connector.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -136,11 +136,11 @@ static void visitor_ready(watch *woken, int64_t now_ns)
 
 plait_status connector_receive(connector *self, int pipe_fd, fault *why)
 {
-    int copy = fcntl(pipe_fd, F_DUPFD_CLOEXEC, 0);
-    int error = copy < 0 ? errno : -watch_start(&self->visitors, copy);
-
-    return error ? fault_set(why, PLAIT_ERROR_SYSTEM, "cannot watch a pipe: %s", errno_text(error))
-                 : PLAIT_OK;
+    if (epoll_ctl(self->poller, EPOLL_CTL_ADD, pipe_fd,
+                  &(struct epoll_event){EPOLLIN, {&self->visitors}}))
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "cannot watch a pipe: %s", errno_text(errno));
+    self->visitors.fd = pipe_fd;
+    return PLAIT_OK;
 }
 
 /* ---- Dialing ---- */
@@ -360,7 +360,7 @@ void connector_free(connector *self)
     list_each (it, &self->wanted, request, link)
         drop_request(it);
     door_close(&self->door);
-    watch_close(&self->visitors);
+    watch_release(&self->visitors);
     close(self->poller);
     free(self);
 }

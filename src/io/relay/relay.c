@@ -16,8 +16,8 @@
 
 enum {
     CIRCUITS_MAX = 16384,
-    /* An epoll set, a bell, three for the pipe, and the connection upwards. */
-    RELAY_DESCRIPTORS = 6,
+    /* An epoll set, a bell, a pipe, and the connection upwards. */
+    RELAY_DESCRIPTORS = 5,
 };
 
 /* What only a rank that relays has. While the thread runs, all of it is the thread's. */
