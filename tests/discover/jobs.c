@@ -29,7 +29,7 @@ static struct shared {
 
 typedef struct scene {
     bool through_store;
-    /* For each host, the NICs that are plugged in, a digit for each; NULL for no fabric. */
+    /* For each host, the NICs that are plugged in, a digit or * for each; NULL for no fabric. */
     const char *plugged;
     const char *error; /* a part of it, if the start must fail */
     int victim;        /* a rank that dies in discovery, or 0 */
@@ -80,9 +80,12 @@ static void check_fabric(const job *joined, const char *expected)
         for (int nic = host->first_nic; nic < host->first_nic + host->nic_count; nic++) {
             if (graph->nics[nic].link == FABRIC_NONE)
                 continue;
+
+            const char *device = job_nic_address(joined, nic)->nic;
+
             rank_check_contains(address_text(job_nic_address(joined, nic)),
                                 graph->nics[nic].address);
-            fault_append(&plugged, "%s", job_nic_address(joined, nic)->nic + strlen("eth"));
+            fault_append(&plugged, "%s", *device ? device + strlen("eth") : "*");
         }
     }
     rank_check(strcmp(plugged.text, expected) == 0, "plugged in are %s", plugged.text);
@@ -153,7 +156,7 @@ static int make_hosts(void **state)
     if (all)
         on_all(all, "ip link add name eth1 link eth0 up type macvlan; "
                     "tc qdisc add dev eth0 root tbf rate 100mbit burst 32k latency 50ms; "
-                    "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore");
+                    "cd /proc/sys/net/ipv4/conf/all; echo 1 >arp_ignore; echo 2 >arp_announce");
     return 0;
 }
 
@@ -227,6 +230,23 @@ TEST(hosts_that_cannot_be_reached_fail_the_start_and_are_named)
         (scene){.error = "rank 4 (host2) cannot be reached from rank 0 (host0) on any network"});
 }
 
+/* The others are left as if host 1's eth1 had been the first to answer ARP for its eth0. */
+TEST(nics_that_answer_arp_for_each_other_count_as_one)
+{
+    hosts *all = cluster(state, "ip link set eth1 address 02:00:00:00:00:0$N; "
+                                "ip address add 198.18.0.10$N/24 dev eth1");
+
+    run(all, 3, NULL, (scene){.plugged = "01 01 01"});
+    on_all(all, "echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore; "
+                "ip link add name eth2 link eth0 up type macvlan; "
+                "ip address add 198.18.2.$N/24 dev eth2");
+    for (int host = 0; host < HOSTS; host += 2)
+        assert_true(hosts_shell(all, host,
+                                "for i in 0 1; do ip neighbour replace 198.18.0.2 dev eth$i lladdr "
+                                "02:00:00:00:00:02; done"));
+    run(all, 3, NULL, (scene){.plugged = "*2 *2 *2"});
+}
+
 /* Hosts 0 and 1 also share the subnet of eth1, and host 2 lies behind the gateway alone. */
 TEST(nics_that_answer_across_subnets_are_one_network)
 {
@@ -271,6 +291,7 @@ int main(void)
         ON_HOSTS(a_network_may_have_either_family),
         ON_HOSTS(a_nic_that_dials_out_but_lets_nobody_in_is_no_link),
         ON_HOSTS(hosts_that_cannot_be_reached_fail_the_start_and_are_named),
+        ON_HOSTS(nics_that_answer_arp_for_each_other_count_as_one),
         ON_HOSTS(nics_that_answer_across_subnets_are_one_network),
         ON_HOSTS(hosts_that_no_fabric_describes_start_without_one),
         ON_HOSTS(a_rank_that_dies_meanwhile_is_named),

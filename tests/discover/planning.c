@@ -23,11 +23,12 @@ static void make_cluster(int size, int nics)
         made.port = 1;
         for (uint8_t j = 0; j < nics; j++)
             made.addresses[made.address_count++] = (address){
-                4, 16, {10, j, (uint8_t)(rank >> 8), (uint8_t)rank}, {(char)('a' + j)}, false};
+                4,     16,   {10, j, (uint8_t)(rank >> 8), (uint8_t)rank}, {(char)('a' + j)},
+                false, false};
         assert_ok(rank ? roster_add(&all, &made, &why) : roster_start(&made, &all, &why), why);
     }
     assert_ok(roster_finish(&all, &why), why);
-    assert_ok(survey_start(&all, &site, &why), why);
+    assert_ok(survey_start(&all, false, &site, &why), why);
 }
 
 static int free_cluster(void **state)
@@ -55,8 +56,9 @@ TEST(one_nic_a_host_is_no_choice)
 
     card *last = &all.members[2].card;
 
-    last->addresses[last->address_count++] = (address){6, 64, {0xfd}, "a", false};
-    last->addresses[last->address_count++] = (address){4, 16, {172, 17, 0, 1}, "docker0", true};
+    last->addresses[last->address_count++] = (address){6, 64, {0xfd}, "a", false, false};
+    last->addresses[last->address_count++] =
+        (address){4, 16, {172, 17, 0, 1}, "docker0", true, false};
     assert_false(survey_has_choice(&all));
     last->addresses[1].nic[0] = 'b';
     assert_true(survey_has_choice(&all));
@@ -144,6 +146,20 @@ TEST(a_slow_network_that_is_needed_is_measured_in_full)
         assert_int_equal(site.found.nics[nic].rate_bps, stranded_bps(nic / 2, nic % 2));
 }
 
+static double choked_bps(int host, int nic)
+{
+    (void)host;
+    return nic ? 0 : 1e9;
+}
+
+TEST(a_network_that_answers_but_carries_nothing_is_given_up)
+{
+    make_cluster(9, 2);
+    measure(choked_bps, false);
+    for (int nic = 0; nic < 18; nic++)
+        assert_int_equal(site.found.nics[nic].network, nic % 2 ? FABRIC_NONE : 0);
+}
+
 static double even_bps(int host, int nic)
 {
     (void)host;
@@ -217,6 +233,7 @@ int main(void)
         ON_CLUSTER(networks_that_alternate_in_a_huge_subnet_are_told_apart_with_few_probes),
         ON_CLUSTER(each_nic_gets_its_own_rate_and_a_slow_network_only_samples),
         ON_CLUSTER(a_slow_network_that_is_needed_is_measured_in_full),
+        ON_CLUSTER(a_network_that_answers_but_carries_nothing_is_given_up),
         ON_CLUSTER(the_rounds_do_not_grow_with_the_cluster),
         cmocka_unit_test(the_meter_sees_through_a_burst_and_pauses),
         ON_CLUSTER(an_order_can_name_only_published_addresses),

@@ -3,6 +3,7 @@
  * If the first byte is odd, the rest are edits to a sound roster, which reach past its checks. */
 #include <stdlib.h>
 
+#include "io/discover/survey.h"
 #include "io/join/rendezvous.h"
 #include "io/join/route.h"
 
@@ -30,9 +31,9 @@ static card sound_card(int rank, int size)
         .transports = TRANSPORT_SHM | TRANSPORT_TCP,
         .port = 1,
         .address_count = 3,
-        .addresses = {{4, 8, {127, 0, 0, 1}, "lo", false},
-                      {4, 23, {10, 0, 0, host}, "eth0", false},
-                      {6, 64, {0xfd, host}, "eth1", false}},
+        .addresses = {{4, 8, {127, 0, 0, 1}, "lo", false, false},
+                      {4, 23, {10, 0, 0, host}, "eth0", false, false},
+                      {6, 64, {0xfd, host}, "eth1", false, false}},
     };
 }
 
@@ -53,6 +54,31 @@ static void check_member(const roster *all, int rank)
     }
 }
 
+/* Whatever the cards say, each probe leads from one site to another's published address. */
+static void check_survey(const roster *all, bool loose)
+{
+    static errand room[ERRANDS_MAX];
+    survey site;
+    fault why;
+
+    require(!survey_start(all, loose, &site, &why));
+    survey_pair_subnets(&site);
+    infer_networks(&site.found, site.nics.all, site.nics.count);
+    survey_pair_fragments(&site);
+    infer_islands(&site.found, NULL, 0, site.islands);
+    survey_pair_islands(&site);
+    for (int i = 0; i < site.nics.count; i++) {
+        errand task = survey_errand(&site, site.nics.all[i].a, site.nics.all[i].b);
+        uint8_t bytes[16];
+        writer to = {.bytes = bytes, .capacity = sizeof bytes};
+
+        order_write(&(order){ORDER_ASK, 0, &task, 1}, &to);
+        require(order_read(&(reader){bytes, to.size, false}, all, task.from_site,
+                           &(order){.errands = room}));
+    }
+    survey_clear(&site);
+}
+
 static void fuzz_roster(const uint8_t *bytes, size_t size)
 {
     uint8_t *again = NULL;
@@ -64,6 +90,7 @@ static void fuzz_roster(const uint8_t *bytes, size_t size)
         return;
     for (int rank = 0; rank < all.size; rank++)
         check_member(&all, rank);
+    check_survey(&all, size % 2);
     require(!roster_encode(&all, &again, &size_again, &why) && size_again <= size);
     require(!verdict_read_body(&all.members[all.size - 1].card, PLAIT_OK, again, size_again, &copy,
                                &why));

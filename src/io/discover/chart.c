@@ -33,6 +33,20 @@ const address *chart_find_address(const fabric_nic *nic, const card *of)
     return NULL;
 }
 
+/* Packets for a porous NIC may come in on any of its subnet. Where it stands for them all, a socket
+ * must not be held to it. */
+static void loosen(address *nics, int count)
+{
+    for (address *it = nics; it < nics + count; it++) {
+        int in_subnet = 0;
+
+        for (const address *other = nics; other < nics + count; other++)
+            in_subnet += address_subnet_holds(it, other);
+        if (it->porous && in_subnet == 1)
+            it->nic[0] = '\0';
+    }
+}
+
 static bool place_site(chart *self, const roster *all, int site)
 {
     const card *of = roster_site_card(all, site);
@@ -43,8 +57,16 @@ static bool place_site(chart *self, const roster *all, int site)
 
     const fabric_host *it = &self->graph->hosts[host];
 
-    for (int nic = it->first_nic; nic < it->first_nic + it->nic_count; nic++)
-        self->addresses[nic] = chart_find_address(&self->graph->nics[nic], of);
+    for (int nic = it->first_nic; nic < it->first_nic + it->nic_count; nic++) {
+        const address *published = chart_find_address(&self->graph->nics[nic], of);
+
+        if (self->graph->nics[nic].link == FABRIC_NONE)
+            continue;
+        if (!published)
+            return false;
+        self->addresses[nic] = *published;
+    }
+    loosen(self->addresses + it->first_nic, it->nic_count);
     return true;
 }
 
@@ -53,17 +75,13 @@ static bool place_sites(chart *self, const roster *all)
     for (int site = 0; site < all->site_count; site++)
         if (!place_site(self, all, site))
             return false;
-    for (int nic = 0; nic < self->graph->nic_count; nic++)
-        if (self->graph->nics[nic].link != FABRIC_NONE && !self->addresses[nic])
-            return false;
     return self->graph->host_count == all->site_count;
 }
 
 plait_status chart_adopt(fabric *graph, const roster *all, chart *out, fault *why)
 {
     chart made = {graph, calloc((size_t)all->site_count, sizeof *made.hosts),
-                  (const address **)calloc((size_t)graph->nic_count + 1, sizeof *made.addresses),
-                  NULL};
+                  calloc((size_t)graph->nic_count + 1, sizeof *made.addresses), NULL};
     plait_status status = made.hosts && made.addresses ? PLAIT_OK : fault_no_memory(why);
 
     if (!status && !place_sites(&made, all))
@@ -80,7 +98,7 @@ void chart_clear(chart *self)
     fabric_free(self->graph);
     free(self->hosts);
     free(self->text);
-    free((void *)self->addresses);
+    free(self->addresses);
     *self = (chart){0};
 }
 

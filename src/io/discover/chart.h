@@ -9,9 +9,9 @@
 /* All zeros means that there is no choice of links. */
 typedef struct chart {
     fabric *graph;
-    int *hosts;                /* by the roster's sites */
-    const address **addresses; /* by NIC, in the roster's cards; NULL if it is not published */
-    char *text;                /* the fabric's file, after a probe */
+    int *hosts;         /* by the roster's sites */
+    address *addresses; /* by NIC; of family 0 if it is not plugged in */
+    char *text;         /* the fabric's file, after a probe */
 } chart;
 
 /* Takes a fabric that has exactly the roster's sites, also on failure, and finds them in it. */

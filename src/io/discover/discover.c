@@ -15,7 +15,11 @@ static const int64_t measuring_ends_ns = 2600 * MILLISECOND_NS;
 static const int64_t probe_measuring_ends_ns = 30 * SECOND_NS;
 static const int64_t least_measuring_ns = SECOND_NS;
 /* More than all other rounds can take together. */
-static const int64_t asking_ns = 12 * SECOND_NS;
+static const int64_t asking_ns = 15 * SECOND_NS;
+
+static const char arp_advice[] =
+    "NICs that share a host and a subnet answer ARP for each other, so they count as one; set the "
+    "sysctls net.ipv4.conf.all.arp_ignore to 1 and arp_announce to 2";
 
 typedef struct opinion {
     uint64_t digest; /* 0 without a fabric */
@@ -119,8 +123,12 @@ static plait_status check_file(crew *team, const fabric *listed, const fault *qu
     return failed ? blame_file(team->meet, why) : PLAIT_OK;
 }
 
-static void write_left_out(const fabric *graph, const findings *found, FILE *to)
+static void write_left_out(const fabric *graph, const survey *site, FILE *to)
 {
+    const findings *found = &site->found;
+
+    if (site->loose)
+        fprintf(to, "# %s\n", arp_advice);
     for (int nic = 0; nic < graph->nic_count; nic++) {
         const char *name = link_end_text(graph, ((link_end){nic, FABRIC_NONE}));
 
@@ -134,13 +142,13 @@ static void write_left_out(const fabric *graph, const findings *found, FILE *to)
     }
 }
 
-static plait_status write_file(findings *found, char **text, fault *why)
+static plait_status write_file(survey *site, char **text, fault *why)
 {
     fabric *graph = NULL;
     size_t size = 0;
 
-    infer_leave_out_slow(found);
-    if (infer_fabric(found, &graph, why))
+    infer_leave_out_slow(&site->found);
+    if (infer_fabric(&site->found, &graph, why))
         return why->status;
 
     FILE *to = open_memstream(text, &size);
@@ -148,7 +156,7 @@ static plait_status write_file(findings *found, char **text, fault *why)
 
     if (to) {
         fabric_write(graph, to);
-        write_left_out(graph, found, to);
+        write_left_out(graph, site, to);
         failed = ferror(to);
         failed |= fclose(to) != 0;
     }
@@ -169,9 +177,8 @@ static bool has_choice(const findings *found)
  * others by IPv6. A job then leaves the choice to the kernel. */
 static plait_status do_without(const crew *team, fault *why)
 {
-    static const char cause[] = "the hosts reach each other, but not on networks whose NICs all "
-                                "answer each other; see \"NICs in one subnet\" and \"Limits\" in "
-                                "docs/discovery.md";
+    static const char cause[] =
+        "the hosts reach each other, but not on networks whose NICs all answer each other";
 
     if (team->meet->own.source == SOURCE_PROBE)
         return fault_set(why, PLAIT_ERROR_PEER, "%s", cause);
@@ -183,6 +190,8 @@ static plait_status explore(crew *team, survey *site, char **text, fault *why)
 {
     if (inquire_wiring(team, site, why))
         return why->status;
+    if (site->loose)
+        log_write(&team->meet->log, LOG_WARN, "%s", arp_advice);
     if (infer_islands(&site->found, NULL, 0, site->islands) > 1)
         return do_without(team, why);
     if (team->meet->own.source != SOURCE_PROBE && !has_choice(&site->found))
@@ -195,7 +204,7 @@ static plait_status explore(crew *team, survey *site, char **text, fault *why)
     infer_rates(&site->found);
     if (site->found.host_count > 1 && infer_enough_bps(&site->found) == 0)
         return do_without(team, why);
-    return write_file(&site->found, text, why);
+    return write_file(site, text, why);
 }
 
 static plait_status lead(crew *team, const fabric *listed, opinion *own, char **text, fault *why)
@@ -205,7 +214,7 @@ static plait_status lead(crew *team, const fabric *listed, opinion *own, char **
 
     if (!status && listed)
         status = check_file(team, listed, &own->quarrel, why);
-    else if (!status && !(status = survey_start(team->all, &site, why)))
+    else if (!status)
         status = explore(team, &site, text, why);
     survey_clear(&site);
     return crew_dismiss(team, status, *text ? *text : "", why);

@@ -98,12 +98,20 @@ static plait_status name_unreachable(survey *site, fault *why)
     return PLAIT_ERROR_PEER;
 }
 
+static plait_status ask_subnets(crew *team, survey *site, bool loose, fault *why)
+{
+    survey_clear(site);
+    if (survey_start(team->all, loose, site, why) || widen(team, site, survey_pair_subnets, why))
+        return why->status;
+    return widen(team, site, survey_pair_fragments, why);
+}
+
 /* Answers across subnets count only where they are needed, since a host answers for all of its
  * addresses on any NIC, and may forward. */
 plait_status inquire_wiring(crew *team, survey *site, fault *why)
 {
-    if (widen(team, site, survey_pair_subnets, why) ||
-        widen(team, site, survey_pair_fragments, why) ||
+    if (ask_subnets(team, site, false, why) ||
+        (survey_is_tangled(site) && ask_subnets(team, site, true, why)) ||
         (is_split(site) && widen(team, site, survey_pair_islands, why)) ||
         (is_split(site) && widen(team, site, NULL, why)) ||
         (is_split(site) && ask(team, site, ORDER_REACH, 0, long_patience_ns, why)))

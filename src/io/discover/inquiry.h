@@ -5,7 +5,8 @@
 #include "io/discover/crew.h"
 #include "io/discover/survey.h"
 
-/* Infers the networks. It fails, naming them, if some sites cannot be reached at all. */
+/* Starts the survey, given as zeros, and infers its networks. It fails, naming them, if some sites
+ * cannot be reached at all. */
 plait_status inquire_wiring(crew *team, survey *site, fault *why);
 /* Measures until all rates are known or the time is up. */
 plait_status inquire_rates(crew *team, survey *site, int64_t until_ns, fault *why);

@@ -31,7 +31,7 @@ int64_t meter_end_ns(const meter *self)
 {
     const struct reading *first = self->readings;
 
-    if (!self->count)
+    if (self->count < 2 || first[self->count - 1].time_ns - first->time_ns < stretch_ns)
         return FOREVER_NS;
     return first->time_ns +
            (first[self->count - 1].bytes - first->bytes < ample_bytes ? window_ns : window_ns / 2);

@@ -25,7 +25,7 @@ typedef struct meter {
 void meter_note(meter *self, int64_t now_ns, double bytes);
 /* When it will have seen enough. */
 int64_t meter_end_ns(const meter *self);
-/* Gives 0 if nothing came. It is steady if most stretches agree. */
+/* Gives 0 if it has not seen a stretch. It is steady if most stretches agree. */
 double meter_rate_bps(const meter *self, bool *steady);
 
 #endif

@@ -11,6 +11,7 @@ void order_write(const order *self, writer *to)
         write_u16(to, (uint16_t)it->to_site);
         write_u8(to, it->from_address);
         write_u8(to, it->to_address);
+        write_u8(to, it->loose);
     }
 }
 
@@ -25,6 +26,7 @@ bool order_read(reader *from, const roster *all, int own_site, order *out)
         *it = (errand){.from_site = own_site, .to_site = read_u16(from)};
         it->from_address = read_u8(from);
         it->to_address = read_u8(from);
+        it->loose = read_count(from, 1);
         if (it->to_site >= all->site_count || it->to_site == own_site ||
             it->from_address >= roster_site_card(all, own_site)->address_count ||
             it->to_address >= roster_site_card(all, it->to_site)->address_count)

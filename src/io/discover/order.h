@@ -19,6 +19,7 @@ typedef enum order_kind {
 typedef struct errand {
     int from_site, to_site;
     uint8_t from_address, to_address;
+    bool loose; /* neither end is held to its NIC */
 
     bool answered, steady;
     double rate_bps; /* of frames, headers included */

@@ -26,6 +26,7 @@ typedef struct probe {
     probes *owner;
     errand *task;
     dial *dial;
+    address source;
     int64_t bytes;
     double frame_share; /* a frame's bytes for each of payload */
 } probe;
@@ -56,8 +57,9 @@ static void stop(probe *it)
     watch_close(&it->watch);
 }
 
-static void request(probe *it, char what)
+static void request(probe *it, uint8_t what)
 {
+    what |= it->task->loose ? 0 : REQUEST_PIN;
     if (send(it->watch.fd, &what, 1, MSG_NOSIGNAL) != 1)
         stop(it);
 }
@@ -130,8 +132,11 @@ static plait_status start_dial(probe *it, const roster *all, const secret *key, 
         dial_create(it->watch.poller, key, claims, false, targets, count, it->owner->began_ns);
     if (!it->dial)
         return fault_no_memory(why);
+    it->source = own->addresses[it->task->from_address];
+    if (it->task->loose)
+        it->source.nic[0] = '\0';
     for (size_t i = 0; i < count && !is_free; i++)
-        dial_bind(it->dial, i, &own->addresses[it->task->from_address]);
+        dial_bind(it->dial, i, &it->source);
     return PLAIT_OK;
 }
 
@@ -214,6 +219,7 @@ static int64_t advance_intake(probes *self, int place, int64_t now_ns)
         waiting |= is_running(each) && !each->bytes;
         bytes += (double)each->bytes * each->frame_share;
     }
+    waiting &= now_ns < self->began_ns + self->given->patience_ns;
     if (!waiting && bytes > it->bytes)
         meter_note(&it->meter, now_ns, bytes);
     it->bytes = bytes;
@@ -222,6 +228,8 @@ static int64_t advance_intake(probes *self, int place, int64_t now_ns)
 
     double rate_bps = meter_rate_bps(&it->meter, &steady);
 
+    if (rate_bps == 0)
+        rate_bps = 1 + 8 * bytes * (double)SECOND_NS / (double)(now_ns - self->began_ns);
     for (probe *each = self->all; each < end; each++) {
         if (each->task->from_address != place || !each->bytes)
             continue;

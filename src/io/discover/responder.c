@@ -82,10 +82,9 @@ static void start_pouring(spout *it)
 
 static void pin(const card *own, int fd)
 {
-    endpoint end = {.length = sizeof end.v6};
     address dialed;
 
-    if (getsockname(fd, &end.any, &end.length) || !address_from_socket(&end.any, &dialed))
+    if (!socket_own_address(fd, &dialed))
         return;
     for (const address *it = own->addresses; it < own->addresses + own->address_count; it++)
         if (address_compare(it, &dialed) == 0)
@@ -95,17 +94,18 @@ static void pin(const card *own, int fd)
 static void spout_ready(watch *woken, int64_t now_ns)
 {
     spout *it = OWNER_OF(woken, spout, watch);
-    char request = 0;
+    uint8_t request = 0;
     ssize_t got = recv(woken->fd, &request, 1, 0);
     bool is_open = got < 0 && (errno == EAGAIN || errno == EINTR);
 
     (void)now_ns;
     if (got > 0 && !it->began_ns) {
-        pin(it->owner->own, woken->fd);
-        if (request == REQUEST_POUR)
+        if (request & REQUEST_PIN)
+            pin(it->owner->own, woken->fd);
+        if (request & REQUEST_POUR)
             start_pouring(it);
         is_open = it->began_ns ||
-                  (request == REQUEST_ECHO && send(woken->fd, &request, 1, MSG_NOSIGNAL) == 1);
+                  (request & REQUEST_ECHO && send(woken->fd, &request, 1, MSG_NOSIGNAL) == 1);
     }
     if (!is_open)
         drop(it->owner, it);

@@ -1,8 +1,7 @@
 /* Answers other sites' probes on this rank's own port. It never blocks.
  *
- * After the handshake, the dialer sends requests of one byte. The first holds the connection to the
- * NIC of the address that was dialed. The owner holds the struct in place, and dispatches the
- * poller; one thread at a time. */
+ * After the handshake, the dialer sends requests of one byte. The owner holds the struct in place,
+ * and dispatches the poller; one thread at a time. */
 #ifndef PLAIT_IO_DISCOVER_RESPONDER_H
 #define PLAIT_IO_DISCOVER_RESPONDER_H
 
@@ -10,8 +9,9 @@
 #include "io/join/door.h"
 
 enum {
-    REQUEST_ECHO = 'e', /* send one byte */
-    REQUEST_POUR = 'p', /* send zeros until the connection is closed */
+    REQUEST_ECHO = 1, /* send one byte */
+    REQUEST_POUR = 2, /* send zeros until the connection is closed */
+    REQUEST_PIN = 4,  /* with either: first hold to the NIC of the address that was dialed */
 };
 
 typedef struct responder {

@@ -3,25 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/units.h"
-#include "fabric/table.h"
-
-enum {
-    /* How far along a list a NIC or a site looks for partners, in each direction. */
-    NEIGHBOURS = 4,
-    FRAGMENT_NEIGHBOURS = 16,
-    /* Two sites with more pairs of NICs than this try only the i-th with the i-th. */
-    CROSSINGS_MAX = 16,
-};
-
-/* A NIC in the list of its subnet. A site's NICs lie far apart in it. */
-typedef struct outlet {
-    int subnet;
-    int turn; /* how many NICs of its site come before it in the subnet */
-    int nic;
-    int place; /* in the list of all */
-} outlet;
-
 static bool is_usable(const address *it)
 {
     return !it->shared && !address_is_loopback(it) && !address_is_link_local(it);
@@ -56,8 +37,6 @@ bool survey_has_choice(const roster *all)
             return true;
     return false;
 }
-
-/* ---- Listing the NICs ---- */
 
 static plait_status allocate(const roster *all, int nic_count, survey *out, fault *why)
 {
@@ -103,6 +82,8 @@ static void add_nic(survey *self, int site, const address *at, int subnet)
     self->outlets[nic] = (outlet){.subnet = subnet, .nic = nic};
     for (int earlier = self->first_nics[site]; earlier < nic; earlier++)
         self->outlets[nic].turn += self->outlets[earlier].subnet == subnet;
+    if (self->loose && at->porous && self->outlets[nic].turn)
+        self->found.nic_count--;
 }
 
 static int compare_outlets(const void *left, const void *right)
@@ -185,7 +166,7 @@ static void add_site(survey *self, int site, const subnet_of *subnets)
     self->first_nics[site + 1] = self->found.nic_count;
 }
 
-plait_status survey_start(const roster *all, survey *out, fault *why)
+plait_status survey_start(const roster *all, bool loose, survey *out, fault *why)
 {
     size_t slots = (size_t)all->site_count * CARD_ADDRESSES_MAX;
     subnet_key *keys = calloc(slots, sizeof *keys);
@@ -198,6 +179,7 @@ plait_status survey_start(const roster *all, survey *out, fault *why)
     plait_status status = keys && subnets ? allocate(all, count, out, why) : fault_no_memory(why);
 
     if (!status) {
+        out->loose = loose;
         number_subnets(all, keys, subnets);
         for (int site = 0; site < all->site_count; site++)
             add_site(out, site, subnets + (size_t)site * CARD_ADDRESSES_MAX);
@@ -217,119 +199,31 @@ plait_status survey_start_charted(const roster *all, const chart *given, survey 
         return status;
     for (int site = 0; site < all->site_count; site++) {
         const fabric_host *host = &graph->hosts[given->hosts[site]];
+        const fabric_nic *first = &graph->nics[host->first_nic];
 
-        for (int nic = host->first_nic; nic < host->first_nic + host->nic_count; nic++)
-            if (graph->nics[nic].link != FABRIC_NONE)
-                add_nic(out, site, given->addresses[nic], graph->nics[nic].network);
+        for (const fabric_nic *it = first; it < first + host->nic_count; it++) {
+            const address *at = chart_find_address(it, roster_site_card(all, site));
+
+            if (it->link != FABRIC_NONE && !at->porous)
+                add_nic(out, site, at, it->network);
+        }
         out->first_nics[site + 1] = out->found.nic_count;
     }
     sort_outlets(out);
     return PLAIT_OK;
 }
 
-/* ---- Pairing them ---- */
-
-static void add_pair(survey *self, pairings *to, int a, int b)
-{
-    pairing *grown = array_with_room(to->all, to->count, sizeof *grown);
-
-    self->out_of_memory |= !grown;
-    if (grown) {
-        to->all = grown;
-        grown[to->count++] = (pairing){.a = a, .b = b};
-    }
-}
-
-/* In a ring, each pair within reach comes up once as (i, (i + step) % count). */
-static bool is_ring_step(int count, int reach, int i, int step)
-{
-    return step <= reach && (2 * step < count || (2 * step == count && i < step));
-}
-
-/* Pairs that are nearer than `tried` in their subnet, whose size is given, are passed over. */
-static void pair_ring(survey *self, const outlet *ring, int count, int reach, int size, int tried)
-{
-    const found_nic *nics = self->found.nics;
-
-    for (int i = 0; i < count; i++) {
-        for (int step = 1; is_ring_step(count, reach, i, step); step++) {
-            const outlet *a = &ring[i], *b = &ring[(i + step) % count];
-            int apart = abs(a->place - b->place);
-
-            if (nics[a->nic].host != nics[b->nic].host && MIN(apart, size - apart) > tried)
-                add_pair(self, &self->nics, a->nic, b->nic);
-        }
-    }
-}
-
-static int subnet_size(const survey *self, int start)
-{
-    int end = start;
-
-    while (end < self->found.nic_count && self->outlets[end].subnet == self->outlets[start].subnet)
-        end++;
-    return end - start;
-}
-
-void survey_pair_subnets(survey *self)
-{
-    for (int start = 0, size = 0; start < self->found.nic_count; start += size) {
-        size = subnet_size(self, start);
-        pair_ring(self, self->outlets + start, size, NEIGHBOURS, size, 0);
-    }
-}
-
-void survey_pair_fragments(survey *self)
-{
-    outlet *heads = calloc((size_t)self->found.nic_count + 1, sizeof *heads);
-
-    self->out_of_memory |= !heads;
-    for (int start = 0, size = 0; heads && start < self->found.nic_count; start += size) {
-        int count = 0;
-
-        size = subnet_size(self, start);
-        for (const outlet *it = self->outlets + start; it < self->outlets + start + size; it++) {
-            int network = self->found.nics[it->nic].network;
-
-            if (network == FABRIC_NONE || network == it->nic)
-                heads[count++] = *it;
-        }
-        pair_ring(self, heads, count, FRAGMENT_NEIGHBOURS, size, NEIGHBOURS);
-    }
-    free(heads);
-}
-
-static const address *address_of(const survey *self, int nic)
+const address *survey_address(const survey *self, int nic)
 {
     return &roster_site_card(self->all, self->found.nics[nic].host)->addresses[self->places[nic]];
 }
 
-static void pair_across(survey *self, int one, int other)
+bool survey_is_tangled(const survey *self)
 {
-    const int *firsts = self->first_nics;
-    int ones = firsts[one + 1] - firsts[one], others = firsts[other + 1] - firsts[other];
-
-    add_pair(self, &self->sites, one, other);
-    for (int i = 0; i < ones; i++) {
-        for (int j = 0; j < others; j++) {
-            int a = firsts[one] + i, b = firsts[other] + j;
-            subnet_key keys[] = {{address_of(self, a), 0}, {address_of(self, b), 0}};
-
-            if ((i == j || ones * others <= CROSSINGS_MAX) &&
-                keys[0].at->family == keys[1].at->family && compare_subnets(keys, keys + 1))
-                add_pair(self, &self->nics, a, b);
-        }
-    }
-}
-
-void survey_pair_islands(survey *self)
-{
-    int count = self->all->site_count;
-
-    for (int site = 0; site < count; site++)
-        for (int step = 1; is_ring_step(count, NEIGHBOURS, site, step); step++)
-            if (self->islands[site] != self->islands[(site + step) % count])
-                pair_across(self, site, (site + step) % count);
+    for (int nic = 0; nic < self->found.nic_count; nic++)
+        if (survey_address(self, nic)->porous && self->found.nics[nic].network == FABRIC_NONE)
+            return true;
+    return false;
 }
 
 errand survey_errand(const survey *self, int from_nic, int to_nic)
@@ -337,5 +231,7 @@ errand survey_errand(const survey *self, int from_nic, int to_nic)
     return (errand){.from_site = self->found.nics[from_nic].host,
                     .to_site = self->found.nics[to_nic].host,
                     .from_address = self->places[from_nic],
-                    .to_address = self->places[to_nic]};
+                    .to_address = self->places[to_nic],
+                    .loose = self->loose && (survey_address(self, from_nic)->porous ||
+                                             survey_address(self, to_nic)->porous)};
 }

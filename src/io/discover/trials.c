@@ -35,7 +35,7 @@ typedef struct subject {
 /* A network. */
 typedef struct pool {
     int first, size; /* among the members */
-    int tried;       /* NICs */
+    int tried, dead; /* NICs */
     double best_bps;
 } pool;
 
@@ -172,12 +172,13 @@ static void occupy(trials *self, int nic)
 
 /* ---- Who should send ---- */
 
+/* A NIC that stands for several hears through them all but sends through one, so it has one. */
 static int list_candidates(const trials *self, int nic, int out[CANDIDATES_MAX])
 {
     const pool *home = &self->pools[self->nics[nic].network];
-    int count = 0;
+    int count = 0, most = survey_errand(self->site, nic, nic).loose ? 1 : CANDIDATES_MAX;
 
-    for (int step = 1; step < home->size && count < CANDIDATES_MAX; step++) {
+    for (int step = 1; step < home->size && count < most; step++) {
         int other = self->members[home->first + (self->subjects[nic].position + step) % home->size];
 
         if (self->nics[other].host != self->nics[nic].host &&
@@ -246,8 +247,6 @@ static int choose_senders(const trials *self, int nic, int senders[CANDIDATES_MA
         chosen = choose_fastest(self, nic, senders, count);
     if (chosen || it->steady)
         return chosen;
-    if (self->nics[nic].rate_bps == 0)
-        return choose_any(self, senders, count);
     for (; chosen < it->sender_count; chosen++) {
         senders[chosen] = it->senders[chosen];
         if (!is_free(self, senders[chosen]))
@@ -319,6 +318,10 @@ static void learn(trials *self, int nic, const errand *results)
 {
     subject *it = &self->subjects[nic];
     found_nic *found = &self->nics[nic];
+
+    if (found->network == FABRIC_NONE)
+        return;
+
     pool *home = &self->pools[found->network];
 
     it->steady = true;
@@ -328,12 +331,15 @@ static void learn(trials *self, int nic, const errand *results)
     }
     home->best_bps = MAX(home->best_bps, found->rate_bps);
     self->fastest_bps = MAX(self->fastest_bps, found->rate_bps);
-    if (found->rate_bps == 0 && it->tries > 1)
-        found->network = FABRIC_NONE;
-    if (home->size == 2) {
+    if (home->size == 2)
         self->nics[it->senders[0]].rate_bps = found->rate_bps;
-        self->nics[it->senders[0]].network = found->network;
-    }
+    if (found->rate_bps > 0)
+        return;
+    found->network = FABRIC_NONE;
+    /* Small frames pass and full ones do not, as through a switch with too small an MTU. */
+    if (home->best_bps == 0 && ++home->dead == MIN(SAMPLES, home->size - 1))
+        for (int i = 0; i < home->size; i++)
+            self->nics[self->members[home->first + i]].network = FABRIC_NONE;
 }
 
 void trials_learn(trials *self)

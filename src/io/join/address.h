@@ -19,6 +19,8 @@ typedef struct address {
     uint8_t bytes[16]; /* IPv4 uses four, and the rest are zero */
     char nic[NIC_NAME_MAX];
     bool shared; /* several hosts have it; the roster works this out */
+    /* Another NIC of the host is in its subnet, and may answer ARP for it. */
+    bool porous;
 } address;
 
 typedef struct endpoint {

@@ -13,6 +13,7 @@ static void write_address(const address *self, writer *to)
     write_u8(to, self->prefix_bits);
     write_bytes(to, self->bytes, address_size(self));
     write_text(to, self->nic);
+    write_u8(to, self->porous);
 }
 
 static void read_address(reader *from, address *out)
@@ -22,6 +23,7 @@ static void read_address(reader *from, address *out)
     out->prefix_bits = (uint8_t)read_count(from, 8 * address_size(out));
     read_bytes(from, out->bytes, address_size(out));
     read_text(from, out->nic, sizeof out->nic);
+    out->porous = read_count(from, 1);
 }
 
 void card_write(const card *self, writer *to)

@@ -257,5 +257,5 @@ int job_site(const job *self, int rank)
 
 const address *job_nic_address(const job *self, int nic)
 {
-    return self->wiring.addresses[nic];
+    return &self->wiring.addresses[nic];
 }

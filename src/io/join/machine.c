@@ -100,6 +100,38 @@ static bool read_entry(const struct ifaddrs *entry, address *out)
     return !address_is_loopback(out) && !address_is_link_local(out);
 }
 
+static int read_sysctl(const char *nic, const char *name)
+{
+    char path[96], digit = '0';
+
+    snprintf(path, sizeof path, "/proc/sys/net/ipv4/conf/%s/%s", nic, name);
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool known = fd >= 0 && read(fd, &digit, 1) == 1;
+
+    if (fd >= 0)
+        close(fd);
+    return known ? digit : '0';
+}
+
+/* Whether the NIC uses only its own addresses, in answers and in questions. */
+static bool has_exact_arp(const char *nic)
+{
+    return (read_sysctl("all", "arp_ignore") != '0' || read_sysctl(nic, "arp_ignore") != '0') &&
+           (read_sysctl("all", "arp_announce") == '2' || read_sysctl(nic, "arp_announce") == '2');
+}
+
+static bool is_porous(const struct ifaddrs *all, const address *own)
+{
+    address other;
+
+    for (; all && own->family == 4; all = all->ifa_next)
+        if (read_entry(all, &other) && address_subnet_holds(own, &other) &&
+            strcmp(other.nic, own->nic) != 0 && !has_exact_arp(other.nic))
+            return true;
+    return false;
+}
+
 static size_t count_siblings(const card *own, const address *of)
 {
     size_t count = 0;
@@ -121,6 +153,8 @@ static void add_addresses(const struct ifaddrs *all, const char *ifaces, card *o
         if (own->address_count < CARD_ADDRESSES_MAX && read_entry(entry, &found) &&
             is_admitted(all, ifaces, entry->ifa_name) && count_siblings(own, &found) < SIBLINGS_MAX)
             own->addresses[own->address_count++] = found;
+    for (address *it = own->addresses; it < own->addresses + own->address_count; it++)
+        it->porous = is_porous(all, it);
 }
 
 static plait_status explain_no_match(const struct ifaddrs *all, const char *ifaces, const card *own,
