@@ -98,14 +98,14 @@ static bool evict_silent(findings *self, const pairing *pairs, int count, int *p
     bool any = false;
 
     memset(silences, 0, 2 * (size_t)self->nic_count * sizeof *silences);
-    for (const pairing *it = pairs; it < pairs + count; it++) {
-        silences[it->a] += is_contradiction(it, parents);
-        silences[it->b] += is_contradiction(it, parents);
+    for (int i = 0; i < count; i++) {
+        silences[pairs[i].a] += is_contradiction(&pairs[i], parents);
+        silences[pairs[i].b] += is_contradiction(&pairs[i], parents);
     }
-    for (const pairing *it = pairs; it < pairs + count; it++) {
-        int low = MIN(it->a, it->b), high = MAX(it->a, it->b);
+    for (int i = 0; i < count; i++) {
+        int low = MIN(pairs[i].a, pairs[i].b), high = MAX(pairs[i].a, pairs[i].b);
 
-        if (is_contradiction(it, parents))
+        if (is_contradiction(&pairs[i], parents))
             spared[silences[low] <= silences[high] ? low : high] = true;
     }
     for (int nic = 0; nic < self->nic_count; nic++) {
@@ -126,9 +126,9 @@ void infer_networks(findings *self, const pairing *nics, int count)
         all[nic].network = nic;
     do {
         part_all(parents, self->nic_count);
-        for (const pairing *it = nics; it < nics + count; it++)
-            if (it->answered && MIN(all[it->a].network, all[it->b].network) != FABRIC_NONE)
-                unite(parents, it->a, it->b);
+        for (int i = 0; i < count; i++)
+            if (nics[i].answered && MIN(all[nics[i].a].network, all[nics[i].b].network) >= 0)
+                unite(parents, nics[i].a, nics[i].b);
     } while (evict_silent(self, nics, count, parents));
     for (int nic = 0; nic < self->nic_count; nic++)
         all[nic].network = root_of(parents, nic);

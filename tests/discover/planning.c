@@ -21,10 +21,14 @@ static void make_cluster(int size, int nics)
 
         made.transports = TRANSPORT_TCP;
         made.port = 1;
-        for (uint8_t j = 0; j < nics; j++)
-            made.addresses[made.address_count++] = (address){
-                4,     16,   {10, j, (uint8_t)(rank >> 8), (uint8_t)rank}, {(char)('a' + j)},
-                false, false};
+        for (int j = 0; j < nics; j++)
+            made.addresses[made.address_count++] =
+                (address){4,
+                          16,
+                          {10, (uint8_t)j, (uint8_t)(rank >> 8), (uint8_t)rank},
+                          {(char)('a' + j)},
+                          false,
+                          false};
         assert_ok(rank ? roster_add(&all, &made, &why) : roster_start(&made, &all, &why), why);
     }
     assert_ok(roster_finish(&all, &why), why);

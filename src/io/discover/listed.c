@@ -13,8 +13,10 @@ uint64_t listed_digest(const fabric *listed)
 
     for (int host = 0; host < listed->host_count; host++)
         hash = hash_add(hash, table_hash(listed->hosts[host].name));
-    for (const fabric_nic *it = listed->nics; it < listed->nics + listed->nic_count; it++)
-        hash = hash_add(hash_add(hash, table_hash(it->name)), table_hash(it->address));
+    for (int nic = 0; nic < listed->nic_count; nic++) {
+        hash = hash_add(hash, table_hash(listed->nics[nic].name));
+        hash = hash_add(hash, table_hash(listed->nics[nic].address));
+    }
     return hash | 1;
 }
 

@@ -10,8 +10,7 @@ uint64_t listed_digest(const fabric *listed);
 /* Refuses a host of the fabric that two sites take for theirs. */
 plait_status listed_check_twins(const fabric *listed, const roster *all, fault *why);
 
-/* Asks the kernel whether this host is as the fabric says, but for NICs that the filter excludes.
- */
+/* Asks the kernel whether the NICs that the filter admits are as the fabric says. */
 plait_status listed_check_here(const fabric *listed, const card *own, const char *ifaces,
                                fault *why);
 
