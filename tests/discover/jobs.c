@@ -230,7 +230,7 @@ TEST(hosts_that_cannot_be_reached_fail_the_start_and_are_named)
         (scene){.error = "rank 4 (host2) cannot be reached from rank 0 (host0) on any network"});
 }
 
-/* The others are left as if host 1's eth1 had been the first to answer ARP for its eth0. */
+/* The others are left as if host 1's eth1 had been the first to answer ARP for its other NICs. */
 TEST(nics_that_answer_arp_for_each_other_count_as_one)
 {
     hosts *all = cluster(state, "ip link set eth1 address 02:00:00:00:00:0$N; "
@@ -243,7 +243,8 @@ TEST(nics_that_answer_arp_for_each_other_count_as_one)
     for (int host = 0; host < HOSTS; host += 2)
         assert_true(hosts_shell(all, host,
                                 "for i in 0 1; do ip neighbour replace 198.18.0.2 dev eth$i lladdr "
-                                "02:00:00:00:00:02; done"));
+                                "02:00:00:00:00:02; done; ip neighbour replace 198.18.2.2 dev eth2 "
+                                "lladdr 02:00:00:00:00:02"));
     run(all, 3, NULL, (scene){.plugged = "*2 *2 *2"});
 }
 

@@ -15,11 +15,11 @@ static const int64_t measuring_ends_ns = 2600 * MILLISECOND_NS;
 static const int64_t probe_measuring_ends_ns = 30 * SECOND_NS;
 static const int64_t least_measuring_ns = SECOND_NS;
 /* More than all other rounds can take together. */
-static const int64_t asking_ns = 15 * SECOND_NS;
+static const int64_t asking_ns = 16 * SECOND_NS;
 
 static const char arp_advice[] =
-    "NICs that share a host and a subnet answer ARP for each other, so they count as one; set the "
-    "sysctls net.ipv4.conf.all.arp_ignore to 1 and arp_announce to 2";
+    "NICs of one host answer ARP for each other, which wastes links; set the sysctls "
+    "net.ipv4.conf.all.arp_ignore to 1 and arp_announce to 2";
 
 typedef struct opinion {
     uint64_t digest; /* 0 without a fabric */
@@ -127,7 +127,7 @@ static void write_left_out(const fabric *graph, const survey *site, FILE *to)
 {
     const findings *found = &site->found;
 
-    if (site->loose)
+    if (site->loose || site->misled)
         fprintf(to, "# %s\n", arp_advice);
     for (int nic = 0; nic < graph->nic_count; nic++) {
         const char *name = link_end_text(graph, ((link_end){nic, FABRIC_NONE}));
@@ -190,7 +190,7 @@ static plait_status explore(crew *team, survey *site, char **text, fault *why)
 {
     if (inquire_wiring(team, site, why))
         return why->status;
-    if (site->loose)
+    if (site->loose || site->misled)
         log_write(&team->meet->log, LOG_WARN, "%s", arp_advice);
     if (infer_islands(&site->found, NULL, 0, site->islands) > 1)
         return do_without(team, why);

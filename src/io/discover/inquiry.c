@@ -98,6 +98,31 @@ static plait_status name_unreachable(survey *site, fault *why)
     return PLAIT_ERROR_PEER;
 }
 
+static int count_silent(const survey *site, bool if_loose)
+{
+    int count = 0;
+
+    for (int i = 0; i < site->nics.count; i++) {
+        const pairing *it = &site->nics.all[i];
+
+        count += !it->answered && (!if_loose || survey_errand(site, it->a, it->b).loose);
+    }
+    return count;
+}
+
+/* Where several subnets share a wire, any of a host's NICs on it may answer ARP for the others. */
+static plait_status ask_leniently(crew *team, survey *site, fault *why)
+{
+    int silent = count_silent(site, false);
+
+    site->lenient = true;
+    if (count_silent(site, true) && ask(team, site, ORDER_ASK, 0, brief_patience_ns, why))
+        return why->status;
+    site->misled = count_silent(site, false) < silent;
+    infer_networks(&site->found, site->nics.all, site->nics.count);
+    return PLAIT_OK;
+}
+
 static plait_status ask_subnets(crew *team, survey *site, bool loose, fault *why)
 {
     survey_clear(site);
@@ -112,6 +137,7 @@ plait_status inquire_wiring(crew *team, survey *site, fault *why)
 {
     if (ask_subnets(team, site, false, why) ||
         (survey_is_tangled(site) && ask_subnets(team, site, true, why)) ||
+        ask_leniently(team, site, why) ||
         (is_split(site) && widen(team, site, survey_pair_islands, why)) ||
         (is_split(site) && widen(team, site, NULL, why)) ||
         (is_split(site) && ask(team, site, ORDER_REACH, 0, long_patience_ns, why)))
@@ -187,6 +213,7 @@ plait_status inquire_chart(crew *team, const chart *given, fault *why)
 
     if (status)
         return status;
+    site.lenient = true;
     if (widen(team, &site, survey_pair_subnets, why) || widen(team, &site, NULL, why))
         status = why->status;
     else

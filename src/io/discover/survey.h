@@ -30,6 +30,8 @@ typedef struct survey {
     uint8_t *places; /* by NIC: of its address on the card */
     pairings nics, sites;
     bool loose;
+    bool lenient;       /* NICs that the routing table can tell apart are not held to */
+    bool misled;        /* that has made some answer */
     bool out_of_memory; /* a pair could not be added */
 } survey;
 

@@ -176,7 +176,8 @@ static void occupy(trials *self, int nic)
 static int list_candidates(const trials *self, int nic, int out[CANDIDATES_MAX])
 {
     const pool *home = &self->pools[self->nics[nic].network];
-    int count = 0, most = survey_errand(self->site, nic, nic).loose ? 1 : CANDIDATES_MAX;
+    bool stands_in = self->site->loose && survey_address(self->site, nic)->porous;
+    int count = 0, most = stands_in ? 1 : CANDIDATES_MAX;
 
     for (int step = 1; step < home->size && count < most; step++) {
         int other = self->members[home->first + (self->subjects[nic].position + step) % home->size];
