@@ -34,11 +34,11 @@ static void on_end(struct request *ended)
     progress_announce(driver);
 }
 
-static plait_status start(plait_comm *comm, const call *given, const post *letter,
+static plait_status start(plait_comm *comm, const call *given, const post *letter, bool hasty,
                           plait_request *out)
 {
     plait_status status =
-        given ? request_collective(&comm->inner, given, false, &out->inner, &last_error)
+        given ? request_collective(&comm->inner, given, hasty, &out->inner, &last_error)
               : request_message(&comm->inner, letter, &out->inner, &last_error);
 
     out->comm = comm;
@@ -60,7 +60,9 @@ plait_status comm_call(plait_comm *self, const call *given, const post *letter, 
     comm_lock(self);
 
     plait_request *made = out ? bins_take(&owner->shared.memory, sizeof *made) : &blocking;
-    plait_status status = made ? start(self, given, letter, made) : fault_no_memory(&last_error);
+    bool hasty = given && !out && progress_allows_haste(owner->driver);
+    plait_status status =
+        made ? start(self, given, letter, hasty, made) : fault_no_memory(&last_error);
     if (status != PLAIT_OK) {
         bins_give(&owner->shared.memory, out ? made : NULL, sizeof *made);
         comm_unlock(self);
@@ -70,7 +72,7 @@ plait_status comm_call(plait_comm *self, const call *given, const post *letter, 
         comm_unlock(self);
     } else {
         /* Even a receive that is done at once may owe its sender an answer. */
-        if (is_done(made))
+        if (is_done(made) && (!hasty || engine_has_addressee(owner->shared.core)))
             progress_hand_over(owner->driver);
         progress_until(owner->driver, is_done, made, FOREVER_NS);
         status = read_outcome(made);

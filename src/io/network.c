@@ -9,9 +9,13 @@
 #include "io/clock.h"
 #include "io/peers.h"
 #include "io/segment.h"
+#include "io/thread.h"
 
 enum {
-    EVENTS_AT_ONCE = 32
+    EVENTS_AT_ONCE = 32,
+    /* An inline call waits some microseconds for a peer, during which nothing else is seen to. */
+    PEEK_SPINS = 200,
+    PEEK_YIELDS = 8,
 };
 
 /* ---- What the engine asks of its driver ---- */
@@ -32,6 +36,34 @@ static const char *host_name(void *context, int rank)
 {
     return job_host_name(((network *)context)->members, rank);
 }
+
+static bool put(void *context, int rank, const frame *head, const void *payload)
+{
+    path *to = ((network *)context)->paths[rank];
+
+    return to && shm_put(to, head, payload);
+}
+
+static const void *peek(void *context, int rank, frame *head)
+{
+    const network *self = context;
+    const void *payload = NULL;
+    bool is_empty = self->paths[rank];
+
+    for (int left = self->crowded ? PEEK_YIELDS : PEEK_SPINS; is_empty && left; left--) {
+        payload = shm_peek(self->paths[rank], head, &is_empty);
+        if (is_empty)
+            thread_relax(self->crowded);
+    }
+    return payload;
+}
+
+static void pass(void *context, int rank)
+{
+    shm_pass(((network *)context)->paths[rank]);
+}
+
+static const shortcut through_memory = {put, peek, pass};
 
 /* ---- Steps ---- */
 
@@ -169,6 +201,7 @@ plait_status network_create(job *members, const settings *options, engine_limits
         return fault_no_memory(why);
     self->members = members;
     self->log = (logger){options->log, rank};
+    self->crowded = job_is_crowded(members, rank);
     self->epoll_fd = self->spare_fd = -1;
     self->dialer_deadline_ns = FOREVER_NS;
     list_init(&self->polled);
@@ -179,7 +212,7 @@ plait_status network_create(job *members, const settings *options, engine_limits
     self->staging = aligned_alloc(CACHE_LINE, STAGING_BYTES);
 
     engine_driver driver = {
-        self, copy, reduce, host_name, peers_share_host, .forget = peers_forget};
+        self, copy, reduce, host_name, peers_share_host, peers_forget, .shortcut = &through_memory};
     plait_status status = self->paths && self->staging
                               ? engine_create(rank, size, driver, limits, &self->core, why)
                               : fault_no_memory(why);

@@ -62,4 +62,10 @@ plait_status tcp_open(const path *common, char *staging, path **out, fault *why)
 plait_status shm_open_path(const path *common, bool dialed, int host_peers, int *spare_fd,
                            path **out, fault *why);
 
+/* The engine's shortcut, on a path of shared memory. The peek does not wait, but says whether
+ * waiting could help. */
+bool shm_put(path *base, const frame *head, const void *payload);
+const void *shm_peek(path *base, frame *head, bool *is_empty);
+void shm_pass(path *base);
+
 #endif

@@ -12,6 +12,7 @@ struct network {
     engine *core;
     int epoll_fd, spare_fd;
     int host_peers;
+    bool crowded;
 
     connector *dialer; /* NULL in a job of one */
     int64_t dialer_deadline_ns;

@@ -147,19 +147,6 @@ static void sleep_until(progress *self, seat *own, int64_t now_ns, int64_t deadl
         network_rouse(self->driven);
 }
 
-static void relax(progress *self)
-{
-    if (self->crowded) {
-        sched_yield();
-        return;
-    }
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
 static bool take_step(progress *self)
 {
     int64_t ignored = 0;
@@ -203,7 +190,7 @@ static void drive(progress *self, seat *own, lull *quiet, int64_t deadline_ns)
     else if (quiet->tired || !own->spin_ns || ++quiet->spins % SPINS_A_CLOCK_READ == 0)
         idle(self, own, quiet, deadline_ns);
     else
-        relax(self);
+        thread_relax(self->crowded);
     share_lock(self);
 }
 
@@ -231,6 +218,13 @@ void progress_hand_over(progress *self)
         wake(&self->caller);
     else if (!engine_is_idle(network_engine(self->driven)) || self->background.asleep)
         unpark(self);
+}
+
+bool progress_allows_haste(progress *self)
+{
+    self->wait_count++;
+    return self->parked && !caller_drives(self) &&
+           !atomic_load_explicit(&self->look_due, memory_order_relaxed);
 }
 
 static bool is_past(int64_t deadline_ns)

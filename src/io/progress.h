@@ -32,6 +32,10 @@ void progress_unlock(progress *self);
 typedef bool (*condition)(const void *argument);
 bool progress_until(progress *self, condition done, const void *argument, int64_t wait_ns);
 
+/* For a blocking call: whether nobody else is driving or dozing, and the network has been looked
+ * after of late, so that the call may run inline. */
+bool progress_allows_haste(progress *self);
+
 /* After giving the engine something to do that this thread will not wait for. */
 void progress_hand_over(progress *self);
 /* Something that another thread may be waiting for has come true. */

@@ -25,6 +25,7 @@ typedef struct shm_path {
 
     arrival coming; /* a frame that is longer than an entry */
     uint32_t landed_bytes;
+    position after_peeked;
 } shm_path;
 
 static void wake_peer(shm_path *self, atomic_uint *dozes)
@@ -40,19 +41,27 @@ static uint32_t next_entry_bytes(const shm_path *self)
     return MIN(self->sending->head.length - self->sent_bytes, ring_entry_max(&self->out));
 }
 
-static bool write_entry(shm_path *self)
+static inline bool put_entry(shm_path *self, const frame *head, const void *payload, uint32_t bytes)
 {
-    parcel *next = self->sending;
-    uint32_t bytes = next_entry_bytes(self);
     position after;
     char *place = ring_place(&self->out, bytes, &after);
 
     if (!ring_has_room(&self->out, after))
         return false;
     if (bytes)
-        memcpy(place, (const char *)next->payload + self->sent_bytes, bytes);
-    ring_publish(&self->out, &next->head, bytes, after);
+        memcpy(place, (const char *)payload + self->sent_bytes, bytes);
+    ring_publish(&self->out, head, bytes, after);
     wake_peer(self, &self->out.shared->reader_dozes);
+    return true;
+}
+
+static bool write_entry(shm_path *self)
+{
+    parcel *next = self->sending;
+    uint32_t bytes = next_entry_bytes(self);
+
+    if (!put_entry(self, &next->head, next->payload, bytes))
+        return false;
     self->sent_bytes += bytes;
     if (self->sent_bytes == next->head.length) {
         self->sending = NULL;
@@ -141,6 +150,12 @@ static bool offer_again(shm_path *self)
 
 /* ---- Reading ---- */
 
+static void pass_entry(shm_path *self, position after)
+{
+    if (ring_release(&self->in, after))
+        wake_peer(self, &self->in.shared->writer_dozes);
+}
+
 static void land_part(shm_path *self, const char *place, uint32_t bytes)
 {
     if (self->coming.target)
@@ -180,8 +195,7 @@ static bool read_entry(shm_path *self)
         if (!self->base.closed)
             land_part(self, place, bytes);
     }
-    if (ring_release(&self->in, after))
-        wake_peer(self, &self->in.shared->writer_dozes);
+    pass_entry(self, after);
     return true;
 }
 
@@ -194,6 +208,36 @@ static bool poll_rings(path *base)
 
     bool wrote = self->sending && write_all(self);
     return (!base->closed && read_entry(self)) || wrote;
+}
+
+/* ---- The shortcut ---- */
+
+bool shm_put(path *base, const frame *head, const void *payload)
+{
+    shm_path *self = (shm_path *)base;
+
+    return self->memory.start && !self->sending && head->length <= ring_entry_max(&self->out) &&
+           put_entry(self, head, payload, head->length);
+}
+
+const void *shm_peek(path *base, frame *head, bool *is_empty)
+{
+    shm_path *self = (shm_path *)base;
+    bool between_frames = self->memory.start && !self->landed_bytes;
+    const cell *next = between_frames ? ring_peek(&self->in) : NULL;
+
+    *is_empty = between_frames && !next;
+    if (!next)
+        return NULL;
+    memcpy(head, next->head, sizeof next->head);
+    if (next->bytes != head->length || head->length > ring_entry_max(&self->in))
+        return NULL;
+    return ring_place(&self->in, head->length, &self->after_peeked);
+}
+
+void shm_pass(path *base)
+{
+    pass_entry((shm_path *)base, ((shm_path *)base)->after_peeked);
 }
 
 /* ---- Sleeping ---- */

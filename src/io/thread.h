@@ -3,7 +3,9 @@
 #define PLAIT_IO_THREAD_H
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdbool.h>
 
 /* Signals are the program's business, so the thread takes none. Gives 0 or an errno. */
 static inline int thread_start(const char *name, void *(*run)(void *), void *argument,
@@ -19,6 +21,21 @@ static inline int thread_start(const char *name, void *(*run)(void *), void *arg
     if (!error)
         pthread_setname_np(*out, name);
     return error;
+}
+
+/* Between two looks of a spin. Where ranks outnumber cores, the one that is awaited needs this one.
+ */
+static inline void thread_relax(bool crowded)
+{
+    if (crowded) {
+        sched_yield();
+        return;
+    }
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
 }
 
 #endif
