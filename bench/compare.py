@@ -67,7 +67,7 @@ def make_parser() -> argparse.ArgumentParser:
         some = "some of " + ", ".join(choices)
         add(flag, type=list_of(choices), default=choices, metavar="LIST", help=some)
     add("--sizes", type=size_list, metavar="LIST", help="instead of a suite's own: 8,32K,16M")
-    add("--repeats", type=positive, default=3, metavar="N", help="runs of each job (default: 3)")
+    add("--repeats", type=positive, default=5, metavar="N", help="runs of each job (default: 5)")
     add("--time", default="100ms", help="spent on each figure in a run (default: 100ms)")
     add("--timeout", type=positive, default=120, metavar="SECONDS", help="a job (default: 120)")
     add("--json", type=Path, metavar="FILE", help="also write every time and verdict there")

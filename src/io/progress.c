@@ -15,6 +15,10 @@
  * background thread's core is wanted for the program's own work, so it gives up sooner. */
 #define CALLER_SPIN_NS (500 * MICROSECOND_NS)
 #define BACKGROUND_SPIN_NS (50 * MICROSECOND_NS)
+/* Where ranks share cores, a wait lasts as long as the others' turns, and ranks that sleep tend to
+ * be woken on one core: at 500 us, 8 ranks on 2 cores took 1.5 times as long for 1 MiB. So there a
+ * call yields for longer, until it has had to sleep once. */
+#define CROWDED_SPIN_NS (20 * MILLISECOND_NS)
 /* While spinning, between looks at connections and the time. */
 #define LOOK_PERIOD_NS (50 * MICROSECOND_NS)
 
@@ -137,6 +141,7 @@ static void sleep_until(progress *self, seat *own, int64_t now_ns, int64_t deadl
         int ready_fd = network_fd(self->driven);
 
         own->asleep = true;
+        own->spin_ns = MIN(own->spin_ns, CALLER_SPIN_NS);
         progress_unlock(self);
         await_bell(own, ready_fd, clock_wait_ms(now_ns, deadline_ns));
         progress_lock(self);
@@ -251,6 +256,7 @@ static void drive_until(progress *self, condition done, const void *argument, in
 
     atomic_store_explicit(&self->caller_drives, true, memory_order_relaxed);
     self->wait_count++;
+    self->caller.spin_ns = self->crowded ? CROWDED_SPIN_NS : CALLER_SPIN_NS;
     if (self->background.asleep) {
         wake(&self->background);
         network_rouse(self->driven);
@@ -365,7 +371,6 @@ plait_status progress_start(network *driven, bool crowded, progress **out, fault
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     list_init(&self->errands);
-    self->caller.spin_ns = CALLER_SPIN_NS;
     self->background.spin_ns = crowded ? 0 : BACKGROUND_SPIN_NS;
     self->caller.bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     self->background.bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

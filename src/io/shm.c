@@ -8,7 +8,8 @@
 #include "io/ring.h"
 #include "io/segment.h"
 
-#define RING_BYTES_MAX ((getenv("T_RB") ? (size_t)atol(getenv("T_RB")) : 256) * KIB)
+/* Twice this gains two ranks 4%, and costs eight ranks on two cores 30% in cache misses. */
+#define RING_BYTES_MAX (256 * KIB)
 #define RING_BYTES_MIN (32 * KIB)
 /* Of the rings that one rank writes, were it to talk to all of its host. */
 #define RINGS_BYTES_MAX (4 * MIB)

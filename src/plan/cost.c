@@ -6,13 +6,17 @@ typedef struct medium {
     double byte_s;     /* of CPU */
 } medium;
 
-/* Every constant of the model is here. They are estimates for a current server. */
+/* Every constant of the model is here. Those of shared memory and of sums are fitted to all-reduce
+ * on 2 and 8 ranks of an AMD EPYC, as is TCP's overhead, on loopback. TCP's latency and rate are
+ * estimates for a network of 25 Gbit/s. */
 static const medium SHARED_MEMORY = {
-    .latency_s = 0.1e-6, .overhead_s = 0.05e-6, .byte_s = 1 / 10e9};
+    .latency_s = 0.3e-6, .overhead_s = 0.15e-6, .byte_s = 1 / 25e9};
 static const medium TCP = {.latency_s = 8e-6, .overhead_s = 3e-6, .byte_s = 1 / 3e9};
+/* Of TCP's time for a byte, when a rank does not send and receive at once: 150 us against 200. */
+static const double ONE_WAY_SHARE = 0.75;
 static const double NIC_BYTE_S = 1 / 3e9;
 static const double INCAST_SLOWDOWN = 1.25;
-static const double OPERAND_BYTE_S = 1 / 40e9;
+static const double OPERAND_BYTE_S = 1 / 80e9;
 /* What a relay must have before it passes anything on. */
 static const double CHUNK_BYTES = 128 * 1024;
 /* On a known fabric a chunk keeps a link busy for this long, many times a message's overhead. */
@@ -71,9 +75,10 @@ static double waiting_seconds(const census *group, const phase *work)
 static double working_seconds(const census *group, const phase *work)
 {
     double bytes = work->message_bytes;
-    double seconds = work->near_messages * message_seconds(&SHARED_MEMORY, bytes) +
-                     work->far_messages * message_seconds(&TCP, bytes) +
-                     work->operands * bytes * OPERAND_BYTE_S;
+    double seconds =
+        work->near_messages * message_seconds(&SHARED_MEMORY, bytes) +
+        work->far_messages * message_seconds(&TCP, work->one_way ? ONE_WAY_SHARE * bytes : bytes) +
+        work->operands * bytes * OPERAND_BYTE_S;
 
     return group->crowded ? seconds * larger(1, (1 - work->idle) * CROWDED_RANKS_PER_CORE)
                           : seconds;
@@ -147,6 +152,7 @@ phase phase_star(const census *group, double message_bytes, bool sums)
                    .nic_messages = strangers,
                    .operands = sums ? group->size + 1 : 0,
                    .idle = 1 - 1.0 / group->size,
+                   .one_way = true,
                    .incast = sums && group->hosts > 2};
 }
 
@@ -156,6 +162,7 @@ phase phase_exchange(const census *group, double message_bytes, bool sums)
 
     work.nic_messages = (double)group->most * (group->size - group->most);
     work.idle = 0;
+    work.one_way = false;
     work.incast = group->hosts > 2;
     return work;
 }

@@ -15,6 +15,7 @@ typedef struct phase {
     double operands;                    /* that its reduces read and write, each a message long */
     double idle;                        /* 1 - the mean rank's work / the busiest's */
     bool relayed;                       /* each hop waits for a chunk to cross the one before */
+    bool one_way;                       /* the busiest rank only sends, or only receives */
     bool incast;                        /* several hosts send to one at once */
 } phase;
 
