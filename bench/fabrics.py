@@ -117,15 +117,17 @@ def torus(lab: Lab) -> Iterator[Row]:
 
 
 def simulator(lab: Lab) -> Iterator[Row]:
-    """The simulator's time over the lab's"""
+    """The simulator's time, with the lab's token buckets and calls in a row, over the lab's"""
     for fabric in (*REGULAR, *IRREGULAR):
         for algorithm in ("", "ring", "server"):
             large = Trial(fabric, algorithm=algorithm)
             for trial, error in ((large, 0.1), (dataclasses.replace(large, size=256 * KIB), 0.25)):
-                answer, lab_s = lab.ask("sim", trial), lab.plait_s(trial)
-                details = f"{trial.size // KIB:5} KiB: sim {answer['seconds']:.4f}, lab {lab_s:.4f}"
-                name = f"{answer['algorithm']} {fabric}"
-                yield Row(name, details, answer["seconds"] / lab_s, 1 - error, 1 + error)
+                plain, lab_s = lab.ask("sim", trial), lab.plait_s(trial)
+                shaped = lab.ask("sim", trial, "--shaped", "--calls", str(trial.calls_a_timing))
+                details = f"{trial.size // KIB:5} KiB: lab {lab_s:.4f}; "
+                details += f"one call on plain links {plain['seconds'] / lab_s:.2f}"
+                name = f"{plain['algorithm']} {fabric}"
+                yield Row(name, details, shaped["seconds"] / lab_s, 1 - error, 1 + error)
 
 
 def training(lab: Lab) -> Iterator[Row]:
@@ -173,7 +175,7 @@ def main() -> int:
     if not (lab.programs / jobs.PROGRAMS["openmpi"]).exists():
         parser.error(f"{arguments.build} was not built with -DPLAIT_BENCH=ON")
 
-    print("Seconds a call on float32, measured on emulated links, unless they say sim or bound.")
+    print("Seconds a call on float32, measured on emulated links.")
     verdicts = []
     try:
         for name in arguments.only:

@@ -23,6 +23,10 @@ class Trial:
     size: int = 16 * MIB
     algorithm: str = ""
 
+    @property
+    def calls_a_timing(self) -> int:
+        return 10 if self.size < MIB else 1
+
 
 @dataclass(frozen=True)
 class Lab:
@@ -33,10 +37,10 @@ class Lab:
     def plait(self) -> str:
         return str(self.programs / "plait")
 
-    def ask(self, command: str, trial: Trial) -> dict[str, Any]:
+    def ask(self, command: str, trial: Trial, *options: str) -> dict[str, Any]:
         """What `plait plan` or `plait sim` says."""
         words = [self.plait, command, *trial.fabric.split(), "--json", "--bytes", str(trial.size)]
-        words += ["--collective", trial.collective, "--algorithm", trial.algorithm]
+        words += ["--collective", trial.collective, "--algorithm", trial.algorithm, *options]
         answer: dict[str, Any] = json.loads(jobs.execute(words, self.timeout_s))
         return answer
 
@@ -47,7 +51,7 @@ class Lab:
     def time(self, trial: Trial, words: list[str]) -> float:
         """The median of up to five timings, after a shorter call that opens the connections."""
         plan = self.ask("plan", trial)
-        calls = 50 if trial.size < MIB else max(1, min(5, int(4 / plan["seconds"])))
+        calls = trial.calls_a_timing * max(1, min(5, int(4 / plan["seconds"])))
         sizes = (trial.size // 16, trial.size)
         words = [*words, trial.collective, "--json", "--sizes", ",".join(map(str, sizes))]
         words += ["--placement", "in", "-w", "0", "-n", str(calls)]

@@ -35,7 +35,7 @@ int plan_main(int argc, char **argv)
     scenario about;
     findings found;
     fault why;
-    int status = scenario_open("plait plan", summary, argc, argv, &about);
+    int status = scenario_open("plait plan", summary, false, argc, argv, &about);
 
     if (status == CLI_PROCEED)
         status = predict(&about, &found, others, &why) ? cli_fail(about.program, "%s", why.text)

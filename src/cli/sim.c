@@ -1,6 +1,7 @@
 /* plait sim: one collective on a fabric, in virtual time. */
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/lab/bucket.h"
 #include "cli/scenario/findings.h"
 #include "sim/rehearsal.h"
 
@@ -12,8 +13,9 @@ static const char summary[] = "Runs a collective on a simulated fabric, with the
 
 static plait_status simulate(scenario *about, findings *out, fault *why)
 {
-    const rehearsal wanted = {about->graph, about->ways,  about->sites,
-                              about->size,  about->where, about->need};
+    const rehearsal wanted = {
+        about->graph, about->ways, about->sites, about->size,
+        about->where, about->need, about->calls, about->shaped ? bucket_bytes : NULL};
     plait_status status = rehearse(&wanted, &out->seconds, about->arc_seconds, why);
 
     if (status != PLAIT_OK)
@@ -28,7 +30,7 @@ int sim_main(int argc, char **argv)
     findings found = {.origin = "simulated"};
     scenario about;
     fault why;
-    int status = scenario_open("plait sim", summary, argc, argv, &about);
+    int status = scenario_open("plait sim", summary, true, argc, argv, &about);
 
     if (status == CLI_PROCEED)
         status = simulate(&about, &found, &why) ? cli_fail(about.program, "%s", why.text)

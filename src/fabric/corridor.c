@@ -178,7 +178,7 @@ static void add_gate(corridor *self, int nic, int host)
     uint64_t pair = (uint64_t)self->from_host << 48 | (uint64_t)self->to_host << 32;
 
     self->gates[self->gate_count++] =
-        (gate){nic, host, link, (uint32_t)hash_add(0, pair | (uint64_t)nic),
+        (gate){nic, host, link, (uint32_t)hash_add(0, pair | nic_lot(self->graph, nic)),
                self->graph->links[link].rate_bps};
 }
 

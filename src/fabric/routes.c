@@ -59,9 +59,9 @@ static int nics_on(const fabric *graph, int host, int network, int *nics)
     return count;
 }
 
-static uint64_t lot_of(hop taken)
+static uint64_t lot_of(const routes *self, hop taken)
 {
-    return hash_add(0, (uint64_t)taken.from << 32 | (uint64_t)taken.to);
+    return hash_add(0, nic_lot(self->graph, taken.from) << 32 | nic_lot(self->graph, taken.to));
 }
 
 /* Keeps the list by falling rate, and equals by lot. */
@@ -74,7 +74,7 @@ static void add_direct(routes *self, way_list *list, hop added)
         way before = list->ways[at - 1];
 
         if (before.rate_bps != got.rate_bps ? before.rate_bps > got.rate_bps
-                                            : lot_of(*before.hops) < lot_of(added))
+                                            : lot_of(self, *before.hops) < lot_of(self, added))
             break;
         if (at < WAYS_MAX) {
             self->direct[at] = *before.hops;

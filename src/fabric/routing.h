@@ -32,6 +32,15 @@ struct routes {
     bool asked_about_relays, need_relays;
 };
 
+/* For drawing lots among equals. Unlike a NIC's number, it stays when other hosts gain NICs, so a
+ * discovered fabric gets the same ways as its file. */
+static inline uint64_t nic_lot(const fabric *graph, int nic)
+{
+    int host = graph->nics[nic].host;
+
+    return (uint64_t)host * FABRIC_HOST_NICS_MAX + (uint64_t)(nic - graph->hosts[host].first_nic);
+}
+
 /* Memory for an answer that is worth keeping; NULL past the bound on those. free releases it. */
 void *routes_keep(routes *self, size_t bytes);
 

@@ -19,20 +19,20 @@ static const double INCAST_SLOWDOWN = 1.25;
 static const double OPERAND_BYTE_S = 1 / 80e9;
 /* What a relay must have before it passes anything on. */
 static const double CHUNK_BYTES = 128 * 1024;
-/* On a known fabric a chunk keeps a link busy for this long, many times a message's overhead. */
+/* On a known fabric a chunk keeps a link busy for this long, many times a message's overhead.
+ * On the lab's slow links, half the least cost 1% in overhead, and twice the least up to 6%. */
 static const double CHUNK_S = 50e-6;
 static const double LEAST_CHUNK_BYTES = 16 * 1024, MOST_CHUNK_BYTES = 512 * 1024;
-static const double SPARE_ROUNDS = 4;
+/* In the lab, 2 and 4 did alike. With 8, queues grew and a torus lost 7%. */
+static const double SPARE_ROUNDS = 3;
 /* Of one block, in all open rounds. A sum needs about as much scratch. */
 static const double OPEN_BYTES = 15 * 1024 * 1024;
-#include <stdlib.h>
-static double T(const char *n, double d)
-{
-    return getenv(n) ? atof(getenv(n)) : d;
-}
 /* In a crowded group each hop waits for a turn on a core, and ranks pay for each other's work. */
 static const double CROWDED_HOP_S = 4e-6;
 static const double CROWDED_RANKS_PER_CORE = 4;
+/* When all talk to all, their rings overflow the cache: 900 us against 640 for 8 ranks and 1 MiB.
+ */
+static const double CROWDED_EXCHANGE_SLOWDOWN = 1.4;
 
 static double larger(double a, double b)
 {
@@ -116,14 +116,13 @@ double cost_way_s(way taken)
 /* The window holds the rounds that the links pass while one makes its whole way. */
 void cost_set_pace(const census *group, profile *plan)
 {
-    double chunk_bytes = larger(1024 * T("T_CH", LEAST_CHUNK_BYTES / 1024),
-                                smaller(group->rate_bps / 8 * CHUNK_S, MOST_CHUNK_BYTES));
+    double chunk_bytes =
+        larger(LEAST_CHUNK_BYTES, smaller(group->rate_bps / 8 * CHUNK_S, MOST_CHUNK_BYTES));
     double slice_bytes = chunk_bytes / plan->message_blocks;
     double under_way =
         (plan->latency_s + plan->path_s * slice_bytes) / (plan->link_s * slice_bytes);
 
-    double roomy =
-        smaller(T("T_SP", SPARE_ROUNDS) + T("T_UW", 2) * under_way, OPEN_BYTES / slice_bytes);
+    double roomy = smaller(SPARE_ROUNDS + 2 * under_way, OPEN_BYTES / slice_bytes);
 
     plan->window = plan->fenced ? 1 : (uint32_t)smaller(larger(roomy, 2 + under_way), 32);
     plan->slice_bytes = plan->fenced ? 1e15 : smaller(slice_bytes, OPEN_BYTES / plan->window);
@@ -163,6 +162,7 @@ phase phase_exchange(const census *group, double message_bytes, bool sums)
     work.nic_messages = (double)group->most * (group->size - group->most);
     work.idle = 0;
     work.one_way = false;
+    work.near_messages *= group->crowded ? CROWDED_EXCHANGE_SLOWDOWN : 1;
     work.incast = group->hosts > 2;
     return work;
 }

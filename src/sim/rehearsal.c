@@ -16,6 +16,7 @@ typedef struct player {
     context shared;
     group job;
     struct request pending;
+    int call_count;
     bool opened, done;
 } player;
 
@@ -79,12 +80,41 @@ static void flush(player *from, int to)
     } while (ways);
 }
 
+static plait_status call_next(player *by, fault *why)
+{
+    const stage *self = by->on;
+    const rehearsal *wanted = self->wanted;
+    const call given = {.kind = wanted->need.kind,
+                        .send.base = self->addresses,
+                        .recv.base = self->addresses + self->buffer_bytes,
+                        .count = wanted->need.block_bytes / sizeof(float),
+                        .dtype = PLAIT_FLOAT32,
+                        .root = wanted->need.root};
+
+    by->call_count++;
+    return request_collective(&by->job, &given, false, &by->pending, why);
+}
+
+static bool calls_again(player *self)
+{
+    fault why;
+
+    if (!self->pending.base.done || self->pending.base.status ||
+        self->call_count == self->on->wanted->calls)
+        return false;
+    if (call_next(self, &why) == PLAIT_OK)
+        return true;
+    scope_fail(self->job.home, &why);
+    self->pending.base.status = why.status;
+    return false;
+}
+
 static void drive(player *self)
 {
     do {
         for (int to; (to = engine_next_addressee(self->shared.core)) >= 0;)
             flush(self, to);
-    } while (engine_work(self->shared.core));
+    } while (engine_work(self->shared.core) || calls_again(self));
     self->on->done_count += self->pending.base.done && !self->done;
     self->done = self->pending.base.done;
 }
@@ -106,12 +136,6 @@ static plait_status start_player(stage *self, int rank, fault *why)
     player *added = &self->players[rank];
     const engine_driver driver = {
         added, copy, reduce, host_name, shares_host, forget, .phantom = self->addresses};
-    const call given = {.kind = wanted->need.kind,
-                        .send.base = self->addresses,
-                        .recv.base = self->addresses + self->buffer_bytes,
-                        .count = wanted->need.block_bytes / sizeof(float),
-                        .dtype = PLAIT_FLOAT32,
-                        .root = wanted->need.root};
 
     added->on = self;
     added->shared = (context){.rank = rank,
@@ -132,7 +156,7 @@ static plait_status start_player(stage *self, int rank, fault *why)
     if (status == PLAIT_OK)
         status = group_open_job(&added->shared, FOREVER_NS, &added->job, why);
     added->opened = status == PLAIT_OK;
-    return status ? status : request_collective(&added->job, &given, false, &added->pending, why);
+    return status ? status : call_next(added, why);
 }
 
 /* Judges the whole by the last rank, which has been started. */
@@ -152,9 +176,10 @@ static plait_status open_traffic(stage *self, fault *why)
         if (each->type == STEP_SEND || each->type == STEP_RECEIVE)
             sent_bytes += (double)(each->part.end - each->part.begin) / SPAN_END / 2;
     }
-    sent_bytes *= (double)wanted->need.block_bytes * wanted->size;
+    sent_bytes *= (double)wanted->need.block_bytes * wanted->size * wanted->calls;
     schedule_free(steps);
-    if (step_count > STEPS_MAX || step_count * sample->collective.rounds > STEPS_RUN_MAX)
+    if (step_count > STEPS_MAX ||
+        step_count * sample->collective.rounds * wanted->calls > STEPS_RUN_MAX)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
                          "%s by %s has about %.3g steps, in each of %u rounds, which is too many "
                          "to simulate; try fewer hosts or bytes, or plait plan",
@@ -166,6 +191,7 @@ static plait_status open_traffic(stage *self, fault *why)
                                  wanted->sites,
                                  wanted->size,
                                  (size_t)(sent_bytes / PIECES_WANTED),
+                                 wanted->burst_bytes,
                                  deliver,
                                  self};
     return traffic_create(&rules, &self->net, why);
@@ -232,9 +258,9 @@ plait_status rehearse(const rehearsal *wanted, double *seconds, double *arc_byte
                               ? play(&self, why)
                               : fault_no_memory(why);
     if (status == PLAIT_OK) {
-        *seconds = (double)traffic_now_ns(self.net) / SECOND_NS;
+        *seconds = (double)traffic_now_ns(self.net) / SECOND_NS / wanted->calls;
         for (int arc = 0; arc < 2 * wanted->graph->link_count; arc++)
-            arc_bytes[arc] += traffic_arc_bytes(self.net, arc);
+            arc_bytes[arc] += traffic_arc_bytes(self.net, arc) / wanted->calls;
     }
     clear(&self);
     return status;

@@ -10,11 +10,14 @@ typedef struct rehearsal {
     routes *ways;
     const int *sites; /* by rank */
     int size;
-    placement *where; /* of all ranks, on that fabric */
-    demand need;      /* its blocks are whole float32 elements */
+    placement *where;                       /* of all ranks, on that fabric */
+    demand need;                            /* its blocks are whole float32 elements */
+    int calls;                              /* that each rank makes, one after another */
+    double (*burst_bytes)(double rate_bps); /* as in traffic.h */
 } rehearsal;
 
-/* Gives the time until the last rank is done, and adds each arc's bytes to the array. It refuses
+/* Gives the time until the last rank is done, and adds each arc's bytes to the array, both for one
+ * call. It refuses
  * what would take hours or many gigabytes. */
 plait_status rehearse(const rehearsal *wanted, double *seconds, double *arc_bytes, fault *why);
 

@@ -25,8 +25,10 @@ static const double MEMORY_RATE_BPS = 80e9;
 typedef struct port {
     traffic *home;
     double byte_ns, bytes;
-    int64_t latency_ns, free_ns;
-    list waiting; /* legs that start here, and have something to send and room for it */
+    int64_t latency_ns, burst_ns;
+    int64_t free_ns;  /* when all that is booked would have passed, without a burst */
+    int64_t ready_ns; /* for its NIC's next piece */
+    list waiting;     /* legs that start here, and have something to send and room for it */
     bool will_serve;
 } port;
 
@@ -77,7 +79,7 @@ static void offer(leg *ready)
         return;
     list_append(&out->waiting, &ready->link);
     if (!out->will_serve)
-        agenda_add(&out->home->future, MAX(out->free_ns, out->home->future.now_ns), serve, out);
+        agenda_add(&out->home->future, out->ready_ns, serve, out);
     out->will_serve = true;
 }
 
@@ -118,8 +120,9 @@ static cargo *cut_piece(traffic *self, leg *from)
     return piece;
 }
 
-/* Books the piece on the next links of its leg. A switch passes on each packet as soon as it has
- * it. Where the piece must queue, the links beyond stay free for others until it has got there. */
+/* Books the piece on the next links of its leg. A switch passes on bytes as they
+ * come. Where the piece must queue, the links beyond stay free for others until it has got there.
+ */
 static void book(void *subject)
 {
     cargo *piece = subject;
@@ -130,14 +133,13 @@ static void book(void *subject)
 
     for (int64_t head_ns = home->future.now_ns; piece->booked < on->port_count;) {
         port *over = on->ports[piece->booked++];
-        int64_t packet_ns = (int64_t)(MIN(bytes, PACKET_BYTES) * over->byte_ns);
-        bool queues = over->free_ns > head_ns;
+        bool queues = over->free_ns - over->burst_ns > head_ns;
         int64_t start_ns = MAX(head_ns, over->free_ns);
 
         over->bytes += bytes;
         over->free_ns = start_ns + (int64_t)(bytes * over->byte_ns);
-        head_ns = start_ns + packet_ns + over->latency_ns;
-        piece->tail_ns = MAX(over->free_ns, piece->tail_ns + packet_ns) + over->latency_ns;
+        head_ns = MAX(head_ns, start_ns - over->burst_ns) + over->latency_ns;
+        piece->tail_ns = MAX(over->free_ns - over->burst_ns, piece->tail_ns) + over->latency_ns;
         if (queues && piece->booked < on->port_count) {
             agenda_add(&home->future, head_ns, book, piece);
             return;
@@ -159,13 +161,14 @@ static void serve(void *subject)
     piece->booked = 0;
     piece->tail_ns = home->future.now_ns;
     book(piece);
+    out->ready_ns = out->free_ns - out->burst_ns;
     if (piece->ends_frame && out < home->ports + 2 * (ptrdiff_t)home->rules.graph->link_count)
-        out->free_ns =
-            MAX(out->free_ns, home->future.now_ns + (int64_t)(cost_far_message_s() * 1e9));
+        out->ready_ns =
+            MAX(out->ready_ns, home->future.now_ns + (int64_t)(cost_far_message_s() * 1e9));
     offer(next);
     out->will_serve = !list_is_empty(&out->waiting);
     if (out->will_serve)
-        agenda_add(&home->future, out->free_ns, serve, out);
+        agenda_add(&home->future, out->ready_ns, serve, out);
 }
 
 /* ---- Streams ---- */
@@ -322,6 +325,9 @@ plait_status traffic_create(const traffic_rules *rules, traffic **out, fault *wh
         self->ports[i] = (port){.home = self,
                                 .byte_ns = 8e9 / (cable ? cable->rate_bps : MEMORY_RATE_BPS),
                                 .latency_ns = cable ? cable->latency_ns : 0};
+        if (cable && rules->burst_bytes)
+            self->ports[i].burst_ns =
+                (int64_t)(rules->burst_bytes(cable->rate_bps) * self->ports[i].byte_ns);
         list_init(&self->ports[i].waiting);
     }
     *out = self;

@@ -17,6 +17,8 @@ typedef struct traffic_rules {
     const int *sites; /* by rank */
     int size;
     size_t piece_bytes; /* the shorter, the finer and slower the simulation */
+    /* What an idle link of that rate passes at once, if a token bucket limits it; or NULL. */
+    double (*burst_bytes)(double rate_bps);
 
     /* A frame has come whole. It may send. */
     void (*deliver)(void *context, int from, int to, const frame *head);

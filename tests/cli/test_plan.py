@@ -125,6 +125,14 @@ class Sim(unittest.TestCase):
                 answer("sim", path, "-c", "barrier")["seconds"], 7e-3, delta=1e-4
             )
 
+    def test_a_token_bucket_lets_the_first_call_burst(self):
+        words = ("sim", "rails:2@200Mbit", "-b", "40K")
+        plain = answer(*words)["seconds"]
+        self.assertLess(answer(*words, "--shaped")["seconds"], plain / 10)
+        steady = answer(*words, "--shaped", "--calls", "100")["seconds"]
+        self.assertAlmostEqual(steady / plain, 1, delta=0.05)
+        self.assertEqual(plait("plan", BCUBE, "--shaped").returncode, 2)
+
     def test_the_same_question_gets_the_same_answer(self):
         words = ("sim", "leafspine:3x2x3@10Gbit", "-c", "alltoall", "-b", "1M")
         self.assertEqual(answer(*words), answer(*words))

@@ -7,13 +7,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "cli/lab/bucket.h"
 #include "cli/lab/sysctls.h"
 #include "io/clock.h"
 
-/* A bucket must hold what comes due while its timer is late, and a few whole packets. With these,
- * two cores keep 18 links at 200 Mbit/s busy. */
-#define BURST_SECONDS 0.002
-#define BURST_BYTES_MIN (32.0 * KIB)
 #define QUEUE_SECONDS 0.05
 #define QUEUE_BYTES_MAX (1024.0 * MIB) /* the kernel counts them in 32 bits */
 #define CARRIER_PATIENCE_NS (30 * SECOND_NS)
@@ -188,7 +185,7 @@ static plait_status await_carrier(void *context, int node, fault *why)
 
 static void limit_port(lab *self, int arc, double rate_bps)
 {
-    double burst = MAX(rate_bps / 8 * BURST_SECONDS, BURST_BYTES_MIN);
+    double burst = bucket_bytes(rate_bps);
     double queue = MIN(rate_bps / 8 * QUEUE_SECONDS + burst, QUEUE_BYTES_MAX);
 
     script_add(&self->script,

@@ -89,7 +89,9 @@ static void print_text(const scenario *about, const findings *found, double peak
            about->bytes, about->size, about->host_count);
     printf("algorithm   %s\n%-11s %s\n", algorithm_name(about->method), found->origin,
            seconds_text(found->seconds));
-    if (found->bound_s > 0)
+    if (found->bound_s > found->seconds)
+        printf("bound       %s, for links that cannot burst\n", seconds_text(found->bound_s));
+    else if (found->bound_s > 0)
         printf("bound       %s, so it reaches %.1f%% of the optimum or more\n",
                seconds_text(found->bound_s), 100 * found->bound_s / found->seconds);
     for (int arc = -1; (arc = next_bottleneck(about, peak_s, arc)) >= 0; count++) {

@@ -22,17 +22,22 @@ static const char options_help[] =
     "  --ranks-per-host N     (default: 1)\n"
     "  --fail NAME            leave out a host (h3), a switch, or a link (h3/eth1, h0-h1);\n"
     "                         it may be given several times\n"
-    "  --svg FILE             draw the fabric with each link's load; needs Graphviz\n"
-    "  --json                 print JSON\n"
-    "  -h, --help             show this text\n"
-    "\n"
-    "FABRIC is a fabric file, or one of these:\n";
+    "  --svg FILE             draw the fabric with each link's load; needs Graphviz\n";
+static const char simulator_help[] = "  -n, --calls N          give the mean of so many calls in a "
+                                     "row, as plait bench does (default: 1)\n"
+                                     "  --shaped               token buckets limit the links, as "
+                                     "in plait lab, so idle links burst\n";
+static const char last_help[] = "  --json                 print JSON\n"
+                                "  -h, --help             show this text\n"
+                                "\n"
+                                "FABRIC is a fabric file, or one of these:\n";
 
 enum {
     OPTION_RANKS_PER_HOST = 256,
     OPTION_FAIL,
     OPTION_SVG,
     OPTION_JSON,
+    OPTION_SHAPED,
 };
 
 /* ---- The command line ---- */
@@ -63,7 +68,17 @@ static int read_option(int option, char **argv, scenario *self)
     int64_t count = 0;
     fault why;
 
+    if ((option == 'n' || option == OPTION_SHAPED) && !self->simulated)
+        return cli_refuse(self->program, "--calls and --shaped are options of plait sim");
     switch (option) {
+    case 'n':
+        if (parse_integer(optarg, 1, 1000000, &count, &why))
+            return cli_refuse(self->program, "--calls: %s", why.text);
+        self->calls = (int)count;
+        return CLI_PROCEED;
+    case OPTION_SHAPED:
+        self->shaped = true;
+        return CLI_PROCEED;
     case 'b':
         if (parse_size(optarg, &self->bytes, &why))
             return cli_refuse(self->program, "--bytes: %s", why.text);
@@ -93,9 +108,10 @@ static int read_option(int option, char **argv, scenario *self)
     }
 }
 
-static int print_help(const char *program, const char *summary)
+static int print_help(const char *program, const char *summary, bool simulated)
 {
-    printf("usage: %s FABRIC [OPTIONS]\n\n%s%s", program, summary, options_help);
+    printf("usage: %s FABRIC [OPTIONS]\n\n%s%s%s%s", program, summary, options_help,
+           simulated ? simulator_help : "", last_help);
     fabric_print_generators(stdout);
     printf("\nExample:\n  %s bcube:3x3@25Gbit --bytes 100M --fail h0/eth1\n", program);
     return cli_finish(program, EXIT_SUCCESS);
@@ -112,17 +128,19 @@ static int read_arguments(const char *summary, int argc, char **argv, const char
         {"ranks-per-host", required_argument, NULL, OPTION_RANKS_PER_HOST},
         {"fail", required_argument, NULL, OPTION_FAIL},
         {"svg", required_argument, NULL, OPTION_SVG},
+        {"calls", required_argument, NULL, 'n'},
+        {"shaped", no_argument, NULL, OPTION_SHAPED},
         {"json", no_argument, NULL, OPTION_JSON},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     int status = CLI_PROCEED;
 
-    for (int option; (option = getopt_long(argc, argv, ":b:c:a:h", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, ":b:c:a:n:h", options, NULL)) != -1;) {
         if (option == OPTION_FAIL)
             *failures++ = optarg;
         else if (option == 'h')
-            return print_help(self->program, summary);
+            return print_help(self->program, summary, self->simulated);
         else if ((status = read_option(option, argv, self)) != CLI_PROCEED)
             return status;
     }
@@ -220,13 +238,18 @@ static plait_status choose(scenario *self, fault *why)
                      lack ? lack : "fewer hosts");
 }
 
-int scenario_open(const char *program, const char *summary, int argc, char **argv, scenario *out)
+int scenario_open(const char *program, const char *summary, bool simulated, int argc, char **argv,
+                  scenario *out)
 {
     const char **failures = calloc((size_t)argc + 1, sizeof *failures);
     fault why;
 
-    *out = (scenario){
-        .program = program, .bytes = 16 * MIB, .ranks_per_host = 1, .need.wanted = ALGORITHM_ANY};
+    *out = (scenario){.program = program,
+                      .bytes = 16 * MIB,
+                      .ranks_per_host = 1,
+                      .simulated = simulated,
+                      .calls = 1,
+                      .need.wanted = ALGORITHM_ANY};
     if (!failures)
         return cli_fail(program, "out of memory");
 

@@ -10,6 +10,8 @@ typedef struct scenario {
     size_t bytes; /* of the larger buffer */
     int ranks_per_host;
     bool json;
+    bool simulated, shaped;
+    int calls;
     demand need;
 
     fabric *graph; /* without what has failed */
@@ -23,7 +25,8 @@ typedef struct scenario {
 
 /* Reads the command line, loads the fabric and chooses the algorithm. Returns CLI_PROCEED, or else
  * the exit status. The scenario is to be freed either way. */
-int scenario_open(const char *program, const char *summary, int argc, char **argv, scenario *out);
+int scenario_open(const char *program, const char *summary, bool simulated, int argc, char **argv,
+                  scenario *out);
 void scenario_free(scenario *self);
 
 #endif

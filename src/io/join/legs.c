@@ -86,7 +86,7 @@ void legs_pin_accepted(const job *members, int fd, const logger *log)
 
     if (own && socket_came_through(fd, own))
         socket_pin(fd, own);
-    else if (own)
+    else if (own && *own->nic)
         log_write(log, LOG_WARN,
                   "packets for %s come in on another NIC than %s, which wastes links; set the "
                   "sysctls net.ipv4.conf.all.arp_ignore to 1 and arp_announce to 2",
