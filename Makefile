@@ -31,6 +31,7 @@ help:
 
 install: all
 	cmake --install build/library --prefix "$(PREFIX)"
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" -eq 0 ]; then PATH="$$PATH:/sbin" ldconfig; fi
 
 demo: need-demo build/demo
 	build/demo/bin/plait run -n 4 -- build/demo/bin/train --least-accuracy 86

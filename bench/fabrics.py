@@ -171,7 +171,7 @@ def main() -> int:
     add("--only", type=list_of(list(SUITES)), default=SUITES, help="some of " + ", ".join(SUITES))
     add("--plot", type=Path, metavar="FILE", help="draw the torus algorithms; needs matplotlib")
     arguments = parser.parse_args()
-    lab = Lab(arguments.build.resolve() / "bin", timeout_s=600)
+    lab = Lab(arguments.build.resolve() / "bin", timeout_s=200)
     if not (lab.programs / jobs.PROGRAMS["openmpi"]).exists():
         parser.error(f"{arguments.build} was not built with -DPLAIT_BENCH=ON")
 

@@ -14,6 +14,7 @@ from targets import MIB
 
 # Open MPI's numbers for its ring algorithms. By default it takes others, which do far worse here.
 OPENMPI_RINGS = {"allreduce": "4", "allgather": "4", "reduce_scatter": "3"}
+CONNECT_S = 6
 
 
 @dataclass(frozen=True)
@@ -65,27 +66,28 @@ class Lab:
         return self.time(trial, [*self.command(trial.fabric), *setting, self.plait, "bench"])
 
     def openmpi_s(self, trial: Trial) -> float:
-        """With routes, its ring, and on uneven rails the better of all rails and the first."""
-        settings = {
-            "coll_tuned_use_dynamic_rules": "1",
-            f"coll_tuned_{trial.collective}_algorithm": OPENMPI_RINGS[trial.collective],
-        }
-        variants = [settings]
-        if (rails := re.fullmatch(r"rails:\d+@(\w+),(\w+)", trial.fabric)) and rails[1] != rails[2]:
-            variants.append({**settings, "btl_tcp_if_exclude": "lo,mgmt,eth1"})
+        """With routes and its ring; on several networks, the better of all NICs and the first."""
         words = [*self.command(trial.fabric, "--mpi"), "env", *jobs.KEEP_FREED_MEMORY]
         words += ["mpirun.openmpi", "-n", str(self.ask("plan", trial)["ranks"])]
         words += [word for each in jobs.KEEP_FREED_MEMORY for word in ("-x", each.split("=")[0])]
+        words += ["--mca", "coll_tuned_use_dynamic_rules", "1", "--mca"]
+        words += [f"coll_tuned_{trial.collective}_algorithm", OPENMPI_RINGS[trial.collective]]
+        program = str(self.programs / jobs.PROGRAMS["openmpi"])
+        variants = [[*words, program]]
+        if trial.fabric.startswith(("rails:", "random:")) and "," in trial.fabric:
+            first_nic = ["--mca", "btl_tcp_if_exclude", "lo,mgmt,eth1,eth2,eth3"]
+            variants = [*filter(self.connects, variants), [*words, *first_nic, program]]
         ring = Trial(trial.fabric, trial.collective, trial.size, "ring")
-        return min(
-            self.time(
-                ring,
-                words
-                + [word for name, value in variant.items() for word in ("--mca", name, value)]
-                + [str(self.programs / jobs.PROGRAMS["openmpi"])],
-            )
-            for variant in variants
-        )
+        return min(self.time(ring, variant) for variant in variants)
+
+    @staticmethod
+    def connects(words: list[str]) -> bool:
+        """Open MPI hangs where it pairs two hosts' NICs otherwise than their routes do."""
+        try:
+            jobs.execute([*words, "allreduce", "--sizes", "1M", "-w", "0", "-n", "1"], CONNECT_S)
+        except jobs.JobError:
+            return False
+        return True
 
     def training_s(self, fabric: str) -> float:
         """One epoch of the example trainer, as it reports it."""

@@ -11,13 +11,21 @@ static const char summary[] = "Runs a collective on a simulated fabric, with the
                               "overhead count; the CPU time\n"
                               "to copy and sum does not.\n";
 
+/* Well within what nanoseconds in 64 bits can count. */
+static const double SECONDS_MAX = 1e8;
+
 static plait_status simulate(scenario *about, findings *out, fault *why)
 {
     const rehearsal wanted = {
         about->graph, about->ways, about->sites, about->size,
         about->where, about->need, about->calls, about->shaped ? bucket_bytes : NULL};
-    plait_status status = rehearse(&wanted, &out->seconds, about->arc_seconds, why);
+    plait_status status =
+        plan_predict(about->where, &about->need, about->method, &out->seconds, why);
 
+    if (status == PLAIT_OK && out->seconds * about->calls > SECONDS_MAX)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "that would take years; is a rate wrong?");
+    if (status == PLAIT_OK)
+        status = rehearse(&wanted, &out->seconds, about->arc_seconds, why);
     if (status != PLAIT_OK)
         return status;
     for (int arc = 0; arc < 2 * about->graph->link_count; arc++)

@@ -3,17 +3,8 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "fabric/inside.h"
 #include "fabric/product.h"
-
-static bool are_alike(double slowest_bps, double fastest_bps)
-{
-    return 10 * slowest_bps >= 9 * fastest_bps;
-}
-
-static double nic_rate_bps(const fabric *graph, int nic)
-{
-    return graph->links[graph->nics[nic].link].rate_bps;
-}
 
 static void note_rate(factor *self, double rate_bps)
 {
@@ -45,16 +36,13 @@ static int *nic_slot(const grid *self, int member, int level, bool backwards)
 
 /* ---- Rails ---- */
 
-/* A member's NICs on one switch keep their order, unless one is clearly faster. */
 static void sort_taps(const fabric *graph, tap *taps, int count)
 {
     for (int i = 1; i < count; i++) {
         tap moved = taps[i];
         int at = i;
 
-        for (; at &&
-               !are_alike(nic_rate_bps(graph, taps[at - 1].nic), nic_rate_bps(graph, moved.nic));
-             at--)
+        for (; at && nic_overtakes(graph, moved.nic, taps[at - 1].nic); at--)
             taps[at] = taps[at - 1];
         taps[at] = moved;
     }

@@ -43,6 +43,24 @@ static inline link_end hub_end(int hub)
     return (link_end){.nic = FABRIC_NONE, .hub = hub};
 }
 
+static inline double nic_rate_bps(const fabric *self, int nic)
+{
+    return self->links[self->nics[nic].link].rate_bps;
+}
+
+/* As far as a measurement can tell. */
+static inline bool are_alike(double slowest_bps, double fastest_bps)
+{
+    return 10 * slowest_bps >= 9 * fastest_bps;
+}
+
+/* A host's NICs on one network keep their order, unless a later one is clearly faster. Rails and
+ * ways both pair them in that order. */
+static inline bool nic_overtakes(const fabric *self, int later, int earlier)
+{
+    return !are_alike(nic_rate_bps(self, earlier), nic_rate_bps(self, later));
+}
+
 /* Where an arc arrives. */
 static inline link_end arc_head(const fabric *self, int arc)
 {

@@ -53,9 +53,15 @@ static int nics_on(const fabric *graph, int host, int network, int *nics)
 {
     int first = graph->hosts[host].first_nic, count = 0;
 
-    for (int nic = first; nic < first + graph->hosts[host].nic_count; nic++)
-        if (graph->nics[nic].network == network)
-            nics[count++] = nic;
+    for (int nic = first; nic < first + graph->hosts[host].nic_count; nic++) {
+        if (graph->nics[nic].network != network)
+            continue;
+
+        int at = count++;
+        for (; at && nic_overtakes(graph, nic, nics[at - 1]); at--)
+            nics[at] = nics[at - 1];
+        nics[at] = nic;
+    }
     return count;
 }
 

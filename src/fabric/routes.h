@@ -32,9 +32,9 @@ plait_status routes_create(const fabric *graph, routes **out, fault *why);
 void routes_free(routes *self);
 
 /* Two hosts that share networks have a way for each pair of NICs there: on each network the i-th
- * NIC of one goes with the i-th of the other, and the host with fewer starts over. Other hosts have
- * up to four ways through relays, each of the fewest hops, which share few links. Each is there
- * only because the ways together carry more with it.
+ * fastest NIC of one goes with the i-th of the other, and the host with fewer starts over. Other
+ * hosts have up to four ways through relays, each of the fewest hops, which share few links. Each
+ * is there only because the ways together carry more with it.
  *
  * Way i from b to a is way i from a to b, backwards. Way 0 is a widest one. Among equals it varies
  * with the pair, so that the traffic of many pairs spreads over the links. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/float_mode.h"
 #include "base/hash.h"
 #include "base/limits.h"
 
@@ -25,9 +26,11 @@ static plait_status place(const group *self, placement **out, fault *why)
         crowded |= shared->crowded[self->members[i]];
     }
 
+    uint64_t mode = float_mode_enter();
     plait_status status = shared->graph ? placement_create_on(shared->graph, shared->ways, hosts,
                                                               self->size, crowded, out, why)
                                         : placement_create(hosts, self->size, crowded, out, why);
+    float_mode_leave(mode);
     free(hosts);
     return status;
 }

@@ -114,18 +114,20 @@ double cost_way_s(way taken)
 }
 
 /* The window holds the rounds that the links pass while one makes its whole way. */
-void cost_set_pace(const census *group, profile *plan)
+void cost_set_pace(const census *group, collective kind, profile *plan)
 {
+    /* In reduce-scatter a rank may hold a share and a sum of every block. */
+    double open_bytes = OPEN_BYTES / (kind == COLLECTIVE_REDUCE_SCATTER ? 2 * group->size : 1);
     double chunk_bytes =
         larger(LEAST_CHUNK_BYTES, smaller(group->rate_bps / 8 * CHUNK_S, MOST_CHUNK_BYTES));
     double slice_bytes = chunk_bytes / plan->message_blocks;
     double under_way =
         (plan->latency_s + plan->path_s * slice_bytes) / (plan->link_s * slice_bytes);
 
-    double roomy = smaller(SPARE_ROUNDS + 2 * under_way, OPEN_BYTES / slice_bytes);
+    double roomy = smaller(SPARE_ROUNDS + 2 * under_way, open_bytes / slice_bytes);
 
     plan->window = plan->fenced ? 1 : (uint32_t)smaller(larger(roomy, 2 + under_way), 32);
-    plan->slice_bytes = plan->fenced ? 1e15 : smaller(slice_bytes, OPEN_BYTES / plan->window);
+    plan->slice_bytes = plan->fenced ? 1e15 : smaller(slice_bytes, open_bytes / plan->window);
 }
 
 /* Rounds follow each other as fast as the busiest link, the busiest rank and the window allow. The

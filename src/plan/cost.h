@@ -34,7 +34,7 @@ double cost_far_message_s(void);
 double cost_far_hop_s(double links_s);
 double cost_way_s(way taken);
 
-void cost_set_pace(const census *group, profile *plan);
+void cost_set_pace(const census *group, collective kind, profile *plan);
 double cost_on_fabric(const profile *plan, double block_bytes);
 
 /* ---- Phases ---- */

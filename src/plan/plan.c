@@ -17,6 +17,8 @@ enum {
 
 /* Nor is it worth it when another algorithm comes this near the bound. */
 static const double NEAR_THE_BOUND = 1.03;
+/* Averages miss narrow links, so a price from them is never less than this much of the bound. */
+static const double UNSURVEYED_DOUBT = 1.2;
 
 plait_status plan_describe(const placement *where, plan_key key, profile *out, double *arc_seconds,
                            fault *why)
@@ -34,48 +36,46 @@ plait_status plan_describe(const placement *where, plan_key key, profile *out, d
         for (int arc = 0; arc < 2 * ground->graph->link_count; arc++)
             found.link_s = MAX(found.link_s, arc_seconds[arc]);
         if (found.messages > 0)
-            cost_set_pace(placement_census(where), &found);
+            cost_set_pace(placement_census(where), key.kind, &found);
     }
     *out = found;
     return PLAIT_OK;
 }
 
-static plait_status find_kept_profile(const placement *where, plan_key *key, profile **out,
-                                      fault *why)
-{
-    terrain *ground = placement_terrain(where);
-    study *trees = NULL;
-
-    if (key->method != ALGORITHM_PACKING) {
-        key->root = 0;
-        *out = &ground->profiles[key->kind][key->method];
-        return PLAIT_OK;
-    }
-
-    plait_status status =
-        terrain_study(ground, key->kind, placement_seat(where, key->root).host, true, &trees, why);
-    if (status == PLAIT_OK)
-        *out = &trees->described;
-    return status;
-}
-
+/* A host's first rank stands for all as a root, so that the answer does not depend on who asks. */
 plait_status plan_profile(const placement *where, plan_key key, profile *out, fault *why)
 {
-    const terrain *ground = placement_terrain(where);
-    profile *kept = &(profile){0};
-    plait_status status = ground ? find_kept_profile(where, &key, &kept, why) : PLAIT_OK;
+    terrain *ground = placement_terrain(where);
+    int root_host = placement_seat(where, key.root).host;
+    dossier *kept = ground ? terrain_dossier(ground, key.kind, root_host) : NULL;
+    plait_status status = ground && !kept ? fault_no_memory(why) : PLAIT_OK;
 
-    if (status == PLAIT_OK && ground && kept->messages == 0) {
+    if (kept && !kept->known[key.method]) {
         double *arc_seconds = calloc(2 * (size_t)ground->graph->link_count, sizeof *arc_seconds);
 
         key.in_place = false;
-        status =
-            arc_seconds ? plan_describe(where, key, kept, arc_seconds, why) : fault_no_memory(why);
+        key.root = placement_host(where, root_host, 0).ranks[0];
+        status = arc_seconds
+                     ? plan_describe(where, key, &kept->profiles[key.method], arc_seconds, why)
+                     : fault_no_memory(why);
+        kept->known[key.method] = status == PLAIT_OK;
         free(arc_seconds);
     }
     if (status == PLAIT_OK)
-        *out = *kept;
+        *out = kept ? kept->profiles[key.method] : (profile){0};
     return status;
+}
+
+/* Gives NULL where there is no bound. */
+static plait_status find_study(const placement *where, const demand *need, study **out, fault *why)
+{
+    terrain *ground = placement_terrain(where);
+
+    *out = NULL;
+    if (!ground || !planners[ALGORITHM_PACKING]->recipes[need->kind].build)
+        return PLAIT_OK;
+    return terrain_study(ground, need->kind, placement_seat(where, need->root).host, false, out,
+                         why);
 }
 
 static plait_status predict(const placement *where, const demand *need, algorithm method,
@@ -84,6 +84,7 @@ static plait_status predict(const placement *where, const demand *need, algorith
     const recipe *how = &planners[method]->recipes[need->kind];
     const census *group = placement_census(where);
     double bytes = (double)need->block_bytes;
+    study *known = NULL;
 
     *seconds = PLAN_NEVER_S;
     *described = (profile){0};
@@ -92,10 +93,13 @@ static plait_status predict(const placement *where, const demand *need, algorith
 
     plait_status status =
         plan_profile(where, (plan_key){need->kind, method, need->root, false}, described, why);
-    if (described->messages > 0)
+    if (described->messages > 0) {
         *seconds = cost_on_fabric(described, bytes);
-    else if (how->seconds)
+    } else if (status == PLAIT_OK && how->seconds) {
         *seconds = group->size > 1 ? how->seconds(group, bytes) : 0;
+        status = find_study(where, need, &known, why);
+        *seconds = MAX(*seconds, known ? UNSURVEYED_DOUBT * known->bound_s * bytes : 0);
+    }
     return status;
 }
 
@@ -109,34 +113,24 @@ plait_status plan_predict(const placement *where, const demand *need, algorithm 
 
 plait_status plan_bound(const placement *where, const demand *need, double *seconds, fault *why)
 {
-    terrain *ground = placement_terrain(where);
     study *known = NULL;
+    plait_status status = find_study(where, need, &known, why);
+    double byte_s = !known ? 0 : known->trees ? known->trees->bound_s : known->bound_s;
 
-    *seconds = 0;
-    if (!ground || !planners[ALGORITHM_PACKING]->recipes[need->kind].build)
-        return PLAIT_OK;
-
-    plait_status status = terrain_study(ground, need->kind, placement_seat(where, need->root).host,
-                                        false, &known, why);
-    if (status == PLAIT_OK)
-        *seconds =
-            (double)need->block_bytes * (known->trees ? known->trees->bound_s : known->bound_s);
+    *seconds = (double)need->block_bytes * byte_s;
     return status;
 }
 
 static plait_status weigh_packing(const placement *where, const demand *need, double least_link_s,
                                   double *seconds, fault *why)
 {
-    terrain *ground = placement_terrain(where);
     study *known = NULL;
 
-    if (!ground || need->block_bytes < PACKED_BYTES_MIN ||
-        !algorithm_meets(ALGORITHM_PACKING, need))
+    if (need->block_bytes < PACKED_BYTES_MIN || !algorithm_meets(ALGORITHM_PACKING, need))
         return PLAIT_OK;
 
-    plait_status status = terrain_study(ground, need->kind, placement_seat(where, need->root).host,
-                                        false, &known, why);
-    if (status != PLAIT_OK || least_link_s <= NEAR_THE_BOUND * known->bound_s)
+    plait_status status = find_study(where, need, &known, why);
+    if (!known || least_link_s <= NEAR_THE_BOUND * known->bound_s)
         return status;
     return plan_predict(where, need, ALGORITHM_PACKING, seconds, why);
 }
@@ -156,8 +150,7 @@ plait_status plan_weigh(const placement *where, const demand *need, double secon
         plait_status status = predict(where, need, method, &seconds[method], &described, why);
         if (status != PLAIT_OK)
             return status;
-        /* Those with a root are described at root 0 alone, and may do worse at another. */
-        if (described.messages > 0 && (!collective_has_root(need->kind) || need->root == 0))
+        if (described.messages > 0)
             least_link_s = MIN(least_link_s, described.link_s);
     }
     return weigh_packing(where, need, least_link_s, &seconds[ALGORITHM_PACKING], why);

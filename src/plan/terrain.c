@@ -7,7 +7,10 @@
 #include "plan/bounds.h"
 
 enum {
-    SAMPLED_PAIRS = 24
+    SAMPLED_PAIRS = 24,
+    /* Past 8 MiB, the forests of other roots are dropped, to be grown again when they are needed.
+     */
+    ROOTED_BONDS_MAX = 1 << 20,
 };
 
 static double fastest_nic_bps(const fabric *graph, int site)
@@ -44,13 +47,14 @@ static void take_averages(terrain *self)
 plait_status terrain_create(const fabric *graph, routes *ways, const int *hosts, const int *sites,
                             int size, terrain **out, fault *why)
 {
-    terrain *self = calloc(1, sizeof *self + 2 * (size_t)size * sizeof(int));
+    terrain *self = calloc(1, sizeof *self + (size_t)size * (sizeof(study) + 2 * sizeof(int)));
 
     if (!self)
         return fault_no_memory(why);
     self->graph = graph;
     self->ways = ways;
-    self->sites = (int *)(self + 1);
+    self->rooted = (study *)(self + 1);
+    self->sites = (int *)(self->rooted + size);
     self->rank_counts = self->sites + size;
     for (int rank = 0; rank < size; rank++) {
         self->sites[hosts[rank]] = sites[rank];
@@ -66,12 +70,22 @@ plait_status terrain_create(const fabric *graph, routes *ways, const int *hosts,
     return status;
 }
 
+static void drop_rooted_forests(terrain *self)
+{
+    for (study *each = self->rooted; each < self->rooted + self->host_count; each++) {
+        forest_free(each->trees);
+        *each = (study){.bound_s = each->bound_s};
+    }
+    self->rooted_bonds = 0;
+}
+
 void terrain_free(terrain *self)
 {
     if (!self)
         return;
-    for (int i = 0; i < ROOTS_KEPT; i++)
-        forest_free(self->rooted[i].trees);
+    drop_rooted_forests(self);
+    for (collective kind = 0; kind < COLLECTIVE_COUNT; kind++)
+        free(self->dossiers[kind]);
     forest_free(self->each_block.trees);
     forest_free(self->allreduce.trees);
     grid_free(self->lattice);
@@ -80,55 +94,54 @@ void terrain_free(terrain *self)
 
 /* ---- Studies ---- */
 
-static study *find_study(terrain *self, collective kind, int root_host)
+dossier *terrain_dossier(terrain *self, collective kind, int root_host)
 {
-    if (!collective_has_root(kind))
-        return kind == COLLECTIVE_ALLREDUCE ? &self->allreduce : &self->each_block;
-    for (int i = 0; i < MIN(self->rooted_count, ROOTS_KEPT); i++) {
-        if (self->rooted[i].root_host == root_host)
-            return &self->rooted[i];
-    }
+    bool rooted = collective_has_root(kind);
 
-    study *oldest = &self->rooted[self->rooted_count % ROOTS_KEPT];
-    self->rooted_count =
-        self->rooted_count + 1 < 2 * ROOTS_KEPT ? self->rooted_count + 1 : ROOTS_KEPT;
-    forest_free(oldest->trees);
-    *oldest = (study){.root_host = root_host};
-    return oldest;
+    if (!self->dossiers[kind])
+        self->dossiers[kind] = calloc(rooted ? (size_t)self->host_count : 1, sizeof(dossier));
+    return self->dossiers[kind] ? &self->dossiers[kind][rooted ? root_host : 0] : NULL;
 }
 
-static plait_status find_bound(const terrain *self, collective kind, study *of, int *numbers,
-                               fault *why)
+static plait_status find_bound(const terrain *self, collective kind, int root_host, study *of,
+                               int *numbers, fault *why)
 {
     int *ranks = numbers, *roots = numbers + self->graph->host_count;
 
     for (int host = 0; host < self->host_count; host++)
         ranks[self->sites[host]] = self->rank_counts[host];
-    roots[self->sites[of->root_host]] = 1;
+    roots[self->sites[root_host]] = 1;
     if (kind == COLLECTIVE_ALLREDUCE)
         return bound_allreduce(self->graph, ranks, &of->bound_s, why);
     return bound_spread(self->graph, collective_has_root(kind) ? roots : ranks, ranks, &of->bound_s,
                         why);
 }
 
-static plait_status pack(const terrain *self, collective kind, study *of, int *roots, fault *why)
+static plait_status pack(terrain *self, collective kind, int root_host, study *of, int *roots,
+                         fault *why)
 {
     forest_order order = {self->graph,      self->ways, self->sites,
                           self->host_count, NULL,       of->bound_s};
 
-    roots[of->root_host] = 1;
+    roots[root_host] = 1;
     if (kind != COLLECTIVE_ALLREDUCE)
         order.blocks = collective_has_root(kind) ? roots : self->rank_counts;
+    if (self->rooted_bonds > ROOTED_BONDS_MAX)
+        drop_rooted_forests(self);
 
     plait_status status = forest_pack(&order, &of->trees, why);
     of->packed = status == PLAIT_OK;
+    if (of->trees && collective_has_root(kind))
+        self->rooted_bonds += (size_t)of->trees->tree_count * (size_t)self->host_count;
     return status;
 }
 
 plait_status terrain_study(terrain *self, collective kind, int root_host, bool packed, study **out,
                            fault *why)
 {
-    study *found = find_study(self, kind, root_host);
+    study *found = collective_has_root(kind)      ? &self->rooted[root_host]
+                   : kind == COLLECTIVE_ALLREDUCE ? &self->allreduce
+                                                  : &self->each_block;
     plait_status status = PLAIT_OK;
 
     if (found->bound_s == 0 || (packed && !found->packed)) {
@@ -137,9 +150,9 @@ plait_status terrain_study(terrain *self, collective kind, int root_host, bool p
 
         status = numbers ? PLAIT_OK : fault_no_memory(why);
         if (status == PLAIT_OK && found->bound_s == 0)
-            status = find_bound(self, kind, found, numbers, why);
+            status = find_bound(self, kind, root_host, found, numbers, why);
         if (status == PLAIT_OK && packed)
-            status = pack(self, kind, found, numbers + 2 * sites, why);
+            status = pack(self, kind, root_host, found, numbers + 2 * sites, why);
         free(numbers);
     }
     if (status == PLAIT_OK)

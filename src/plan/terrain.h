@@ -7,19 +7,18 @@
 #include "plan/packing/forest.h"
 #include "plan/plan.h"
 
-/* Broadcast and reduce have a forest and a bound for each root's host. */
-enum {
-    ROOTS_KEPT = 16
-};
-
 /* What is known for the collectives in which data takes the same ways, forwards or backwards. */
 typedef struct study {
-    int root_host;  /* or FABRIC_NONE */
     double bound_s; /* 0 until it is worked out */
     bool packed;
-    forest *trees;     /* NULL if there were too many hosts to pack */
-    profile described; /* of the trees; unknown while messages is 0 */
+    forest *trees; /* NULL if there were too many hosts to pack */
 } study;
+
+/* For one collective, and if that has a root, for one root's host. */
+typedef struct dossier {
+    bool known[ALGORITHM_COUNT];
+    profile profiles[ALGORITHM_COUNT];
+} dossier;
 
 typedef struct terrain {
     const fabric *graph;
@@ -33,10 +32,10 @@ typedef struct terrain {
     double latency_s; /* of the links in one hop, on average */
     double hops;      /* between two hosts, on average */
 
-    study allreduce, each_block, rooted[ROOTS_KEPT];
-    int rooted_count;
-    /* Those that do not depend on the root, or are taken at root 0. Unknown while messages is 0. */
-    profile profiles[COLLECTIVE_COUNT][ALGORITHM_COUNT];
+    study allreduce, each_block;
+    study *rooted;       /* by the root's host */
+    size_t rooted_bonds; /* in those studies' forests */
+    dossier *dossiers[COLLECTIVE_COUNT];
 } terrain;
 
 /* Takes each rank's host, and its host's number in the fabric. */
@@ -48,6 +47,9 @@ void terrain_free(terrain *self);
  * and if asked, with its forest. It is valid until the next call. */
 plait_status terrain_study(terrain *self, collective kind, int root_host, bool packed, study **out,
                            fault *why);
+
+/* NULL if memory runs out. */
+dossier *terrain_dossier(terrain *self, collective kind, int root_host);
 
 static inline way terrain_way(const terrain *self, int from_host, int to_host, int index)
 {

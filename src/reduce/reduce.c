@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "reduce/float_mode.h"
+#include "base/float_mode.h"
 #include "reduce/kernels.h"
 
 #if defined(__x86_64__)
@@ -68,16 +68,10 @@ void kernel_set_run(const kernel_set *set, const reduction *job)
     bool fills_vector = job->count * dtype_lane_size(job->dtype) >= set->vector_bytes;
     plait_op op = job->op == PLAIT_AVG && job->divisor == 1 ? PLAIT_SUM : job->op;
     kernel run = (fills_vector ? set : &scalar_kernels)->kernels[job->dtype][op];
-    uint64_t mode = float_mode_get();
+    uint64_t mode = float_mode_enter();
 
-    if (float_mode_is_default(mode)) {
-        run(job);
-        return;
-    }
-    /* The compiler cannot move arithmetic across these, as all of it is behind the pointer. */
-    float_mode_set(FLOAT_MODE_DEFAULT);
     run(job);
-    float_mode_set(mode);
+    float_mode_leave(mode);
 }
 
 void reduce_run(const reduction *job)

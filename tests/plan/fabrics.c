@@ -2,6 +2,7 @@
  */
 #include <stdlib.h>
 
+#include "fabric/file.h"
 #include "plan/ground.h"
 #include "plan/survey.h"
 #include "support/seed.h"
@@ -184,6 +185,49 @@ TEST(every_collective_with_a_bound_comes_near_it)
     }
 }
 
+static void place_file(const char *text, ground *out)
+{
+    fabric *graph = NULL;
+    fault why;
+
+    assert_ok(fabric_parse("test", text, strlen(text), &graph, &why), why);
+    ground_take("a file", graph, out);
+    ground_place(out, graph->host_count);
+}
+
+TEST(nics_on_one_switch_pair_up_by_rate)
+{
+    ground on;
+
+    place_file("{version: 1, hosts: {a: [x, y], b: [x, y]}, switches: [s], links: ["
+               "{between: [a/x, s], rate: 9G}, {between: [a/y, s], rate: 1G},"
+               "{between: [b/x, s], rate: 1G}, {between: [b/y, s], rate: 9G}]}",
+               &on);
+    check_description(&on, (plan_key){COLLECTIVE_ALLREDUCE, ALGORITHM_RAILS, 0, false});
+    ground_free(&on);
+}
+
+TEST(each_root_gets_a_choice_of_its_own)
+{
+    demand need = {COLLECTIVE_BROADCAST, VAST, .wanted = ALGORITHM_ANY, .root = 2};
+    ground on;
+
+    place_file("{version: 1, hosts: {a: [x], b: [x], c: [x], d: [x]}, switches: [s], links: ["
+               "{between: [a/x, s], rate: 9G}, {between: [b/x, s], rate: 1G},"
+               "{between: [c/x, s], rate: 1G}, {between: [d/x, s], rate: 1G}]}",
+               &on);
+
+    double *loads = test_calloc(8, sizeof *loads);
+    plan_key key = {need.kind, ground_outlook(&on, need).method, need.root, false};
+    profile real;
+    fault why;
+    assert_ok(survey_describe(on.where, key, &real, loads, &why), why);
+    for (int arc = 0; arc < 8; arc++)
+        assert_true(loads[arc] < 1.05 * 8 / 1e9);
+    test_free(loads);
+    ground_free(&on);
+}
+
 TEST(small_messages_and_fixed_orders_keep_to_the_plain_algorithms)
 {
     demand need = {.kind = COLLECTIVE_ALLREDUCE, .block_bytes = 8, .wanted = ALGORITHM_ANY};
@@ -210,6 +254,8 @@ int main(void)
         cmocka_unit_test(known_optima_are_reached),
         cmocka_unit_test(the_torus_algorithms_stand_as_theory_says),
         cmocka_unit_test(every_collective_with_a_bound_comes_near_it),
+        cmocka_unit_test(nics_on_one_switch_pair_up_by_rate),
+        cmocka_unit_test(each_root_gets_a_choice_of_its_own),
         cmocka_unit_test(small_messages_and_fixed_orders_keep_to_the_plain_algorithms),
     };
 

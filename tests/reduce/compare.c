@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "reduce/float_mode.h"
+#include "base/float_mode.h"
 #include "support/seed.h"
 #include "values.h"
 

@@ -64,7 +64,10 @@ static void pair_network(listing *self, const fabric_network *network, int *host
     for (int i = 0; i < network->nic_count; i++) {
         int host = self->host_at[self->order->graph->nics[network->nics[i]].host];
 
-        if (host != FABRIC_NONE && (!count || hosts[count - 1] != host))
+        /* Ways pair up only some of the NICs of a host that has several here. */
+        if (count && hosts[count - 1] == host)
+            self->set->complete = false;
+        else if (host != FABRIC_NONE)
             hosts[count++] = host;
     }
 
@@ -139,6 +142,7 @@ static void add_ways(listing *self, int a, int b)
     const forest_order *order = self->order;
     int count = routes_count(order->ways, order->sites[a], order->sites[b]);
 
+    self->set->complete &= count < WAYS_MAX;
     for (int i = 0; i < count; i++) {
         if (order->host_count <= RELAYED_FULLY_MAX &&
             passes_a_member(self, routes_way(order->ways, order->sites[a], order->sites[b], i)))

@@ -33,10 +33,13 @@ static double blocks_from(const search *self, int source)
     return self->order->blocks ? self->order->blocks[source] : source == 0;
 }
 
-/* About a second's worth at most. */
+/* Some tenths of a second at most, or seconds where it outgrows the cache. */
 static int64_t work_limit(const search *self)
 {
-    return MIN((int64_t)150000 * self->host_count * self->host_count, (int64_t)700000000);
+    int64_t wanted =
+        (int64_t)150000 * self->host_count * self->host_count + (int64_t)10000 * self->arc_count;
+
+    return MIN(wanted, (int64_t)700000000);
 }
 
 /* NULL if memory runs out. It has no weight yet. */

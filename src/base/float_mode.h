@@ -1,8 +1,8 @@
-/* The calling thread's floating-point mode. Kernels need IEEE 754's default: round to nearest-even,
- * keep denormals, and trap on nothing. A caller may have set another, as PyTorch does with
- * set_flush_denormal. Reading the mode is cheap and writing it is not. */
-#ifndef PLAIT_REDUCE_FLOAT_MODE_H
-#define PLAIT_REDUCE_FLOAT_MODE_H
+/* The calling thread's floating-point mode. Sums and plans need IEEE 754's default: round to
+ * nearest-even, keep denormals, and trap on nothing. A caller may have set another, as PyTorch does
+ * with set_flush_denormal. Reading the mode is cheap and writing it is not. */
+#ifndef PLAIT_BASE_FLOAT_MODE_H
+#define PLAIT_BASE_FLOAT_MODE_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -53,6 +53,23 @@ static inline void float_mode_set(uint64_t mode)
 static inline bool float_mode_is_default(uint64_t mode)
 {
     return (mode & ~(uint64_t)FLOAT_MODE_FLAGS) == FLOAT_MODE_DEFAULT;
+}
+
+/* Sets the default mode, and returns what float_mode_leave needs. The arithmetic between the two
+ * must be in another file, or behind a pointer, or the compiler may move it. */
+static inline uint64_t float_mode_enter(void)
+{
+    uint64_t mode = float_mode_get();
+
+    if (!float_mode_is_default(mode))
+        float_mode_set(FLOAT_MODE_DEFAULT);
+    return mode;
+}
+
+static inline void float_mode_leave(uint64_t mode)
+{
+    if (!float_mode_is_default(mode))
+        float_mode_set(mode);
 }
 
 #endif
