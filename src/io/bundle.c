@@ -24,6 +24,7 @@ typedef struct bundle {
     bool relayed;
     bool ended; /* the peer has hung up, said no, or been forgotten: nothing more is dialed */
     bool was_cut;
+    bool port_gone; /* a way that was open finds the port closed */
     weight weight;
     bool *avoided; /* by host; NULL until a detour is near */
     path *paths[CONNECTIONS_MAX];
@@ -164,6 +165,7 @@ plait_status bundles_add(bundles *self, path *added, fault *why)
     it->late &= others;
     it->doubtful &= others;
     it->down &= others;
+    it->port_gone = false;
     it->weight = it->ended ? it->weight : WEIGHT_NONE;
     share_ways(self, it);
     return PLAIT_OK;
@@ -236,6 +238,9 @@ static void mend(bundles *self, bundle *it)
     /* Which relay to go around is known only from a dial that has failed. */
     if (!(it->dialing & ~(it->relayed ? 0 : it->late)) && it->weight < WEIGHT_PEER)
         dial_detour(self, it);
+    /* A firewall may have closed one way, so the others get their turn, but no silent one hides a
+     * death for long. */
+    it->ended |= it->port_gone && !(it->dialing & ~it->late);
     if (it->dialing && !it->ended)
         return;
     if (it->weight == WEIGHT_RELAY)
@@ -295,6 +300,7 @@ void bundles_take_miss(bundles *self, int rank, int number, const miss *how)
     else
         blame(it, WEIGHT_PEER,
               how->answer == ANSWER_PORT_CLOSED && it->was_cut ? &it->last_break : &how->why);
+    it->port_gone |= how->answer == ANSWER_PORT_CLOSED && !it->open && it->redialed & bit(number);
     it->ended |= how->answer == ANSWER_FINAL && !it->open;
     mend(self, it);
 }

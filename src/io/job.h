@@ -38,8 +38,7 @@ const fabric *job_fabric(const job *self);
 /* The rank's host in that fabric. Ranks in one network namespace of one machine share one. */
 int job_site(const job *self, int rank);
 /* The published address of a NIC that is plugged in, with its device's real name. All NICs of a
- * network have one family. The name is empty for a porous address that stands for all of its
- * host's NICs in a subnet. */
+ * network have one family. The name is empty where the choice of NIC is left to the kernel. */
 const address *job_nic_address(const job *self, int nic);
 
 #endif

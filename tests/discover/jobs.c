@@ -29,7 +29,8 @@ static struct shared {
 
 typedef struct scene {
     bool through_store;
-    /* For each host, the NICs that are plugged in, a digit or * for each; NULL for no fabric. */
+    /* For each host, a digit for each NIC that is plugged in, and ! if sockets are held to it;
+     * NULL for no fabric. */
     const char *plugged;
     const char *error; /* a part of it, if the start must fail */
     int victim;        /* a rank that dies in discovery, or 0 */
@@ -85,7 +86,9 @@ static void check_fabric(const job *joined, const char *expected)
 
             rank_check_contains(address_text(job_nic_address(joined, nic)),
                                 graph->nics[nic].address);
-            fault_append(&plugged, "%s", *device ? device + strlen("eth") : "*");
+            rank_check(!*device || !strcmp(device, graph->nics[nic].name), "held to %s", device);
+            fault_append(&plugged, "%s%s", graph->nics[nic].name + strlen("eth"),
+                         *device ? "!" : "");
         }
     }
     rank_check(strcmp(plugged.text, expected) == 0, "plugged in are %s", plugged.text);
@@ -154,7 +157,8 @@ static int make_hosts(void **state)
     hosts *all = *state = hosts_create(HOSTS);
 
     if (all)
-        on_all(all, "ip link add name eth1 link eth0 up type macvlan; "
+        on_all(all, "for file in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$file; done; "
+                    "ip link add name eth1 link eth0 up type macvlan; "
                     "tc qdisc add dev eth0 root tbf rate 100mbit burst 32k latency 50ms; "
                     "cd /proc/sys/net/ipv4/conf/all; echo 1 >arp_ignore; echo 2 >arp_announce");
     return 0;
@@ -236,7 +240,7 @@ TEST(nics_that_answer_arp_for_each_other_count_as_one)
     hosts *all = cluster(state, "ip link set eth1 address 02:00:00:00:00:0$N; "
                                 "ip address add 198.18.0.10$N/24 dev eth1");
 
-    run(all, 3, NULL, (scene){.plugged = "01 01 01"});
+    run(all, 3, NULL, (scene){.plugged = "0!1! 0!1! 0!1!"});
     on_all(all, "echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore; "
                 "ip link add name eth2 link eth0 up type macvlan; "
                 "ip address add 198.18.2.$N/24 dev eth2");
@@ -245,7 +249,16 @@ TEST(nics_that_answer_arp_for_each_other_count_as_one)
                                 "for i in 0 1; do ip neighbour replace 198.18.0.2 dev eth$i lladdr "
                                 "02:00:00:00:00:02; done; ip neighbour replace 198.18.2.2 dev eth2 "
                                 "lladdr 02:00:00:00:00:02"));
-    run(all, 3, NULL, (scene){.plugged = "*2 *2 *2"});
+    run(all, 3, NULL, (scene){.plugged = "02 02 02"});
+}
+
+TEST(a_nic_is_held_to_if_an_excluded_one_shares_its_subnet)
+{
+    hosts *all = cluster(state, second_subnet);
+
+    on_all(all, "ip link add name eth2 link eth0 up type macvlan; "
+                "ip address add 198.18.0.10$N/24 dev eth2");
+    run(all, 3, "PLAIT_IFACES=^eth0", (scene){.plugged = "12! 12! 12!"});
 }
 
 /* Hosts 0 and 1 also share the subnet of eth1, and host 2 lies behind the gateway alone. */
@@ -259,7 +272,7 @@ TEST(nics_that_answer_across_subnets_are_one_network)
     assert_true(hosts_shell(all, HOSTS,
                             "echo 1 >/proc/sys/net/ipv4/ip_forward; for n in 0 4 8; do "
                             "ip address add 198.18.$n.254/24 dev switch; done"));
-    run(all, 3, NULL, (scene){.plugged = "01 01 0"});
+    run(all, 3, NULL, (scene){.plugged = "0!1 0!1 0!"});
 }
 
 /* Host 0 has IPv4 for host 1 and IPv6 for host 2, on one NIC. */
@@ -293,6 +306,7 @@ int main(void)
         ON_HOSTS(a_nic_that_dials_out_but_lets_nobody_in_is_no_link),
         ON_HOSTS(hosts_that_cannot_be_reached_fail_the_start_and_are_named),
         ON_HOSTS(nics_that_answer_arp_for_each_other_count_as_one),
+        ON_HOSTS(a_nic_is_held_to_if_an_excluded_one_shares_its_subnet),
         ON_HOSTS(nics_that_answer_across_subnets_are_one_network),
         ON_HOSTS(hosts_that_no_fabric_describes_start_without_one),
         ON_HOSTS(a_rank_that_dies_meanwhile_is_named),

@@ -26,9 +26,7 @@ static void make_cluster(int size, int nics)
                 (address){4,
                           16,
                           {10, (uint8_t)j, (uint8_t)(rank >> 8), (uint8_t)rank},
-                          {(char)('a' + j)},
-                          false,
-                          false};
+                          .nic = {(char)('a' + j)}};
         assert_ok(rank ? roster_add(&all, &made, &why) : roster_start(&made, &all, &why), why);
     }
     assert_ok(roster_finish(&all, &why), why);
@@ -60,9 +58,9 @@ TEST(one_nic_a_host_is_no_choice)
 
     card *last = &all.members[2].card;
 
-    last->addresses[last->address_count++] = (address){6, 64, {0xfd}, "a", false, false};
+    last->addresses[last->address_count++] = (address){6, 64, {0xfd}, .nic = "a"};
     last->addresses[last->address_count++] =
-        (address){4, 16, {172, 17, 0, 1}, "docker0", true, false};
+        (address){4, 16, {172, 17, 0, 1}, "docker0", .shared = true};
     assert_false(survey_has_choice(&all));
     last->addresses[1].nic[0] = 'b';
     assert_true(survey_has_choice(&all));
@@ -91,8 +89,8 @@ typedef struct effort {
     int rounds, errands[CARD_ADDRESSES_MAX];
 } effort;
 
-/* Runs the trials on ideal switches. The first round may be disturbed. */
-static effort measure(double (*rate_bps)(int host, int nic), bool disturbed)
+/* Runs the trials on ideal switches. The first round gets only a share of the rates. */
+static effort measure(double (*rate_bps)(int host, int nic), double first_share)
 {
     trials *plan = NULL;
     effort spent = {0};
@@ -111,8 +109,8 @@ static effort measure(double (*rate_bps)(int host, int nic), bool disturbed)
                 if (other->from_site == it->from_site && other->from_address == it->from_address)
                     supply_bps += rate_bps(other->to_site, other->to_address);
             }
-            it->steady = !disturbed || spent.rounds;
-            it->rate_bps = MIN(supply_bps, own_bps) * (it->steady ? 1 : 0.5);
+            it->steady = first_share == 1 || spent.rounds;
+            it->rate_bps = MIN(supply_bps, own_bps) * (it->steady ? 1 : first_share);
             spent.errands[it->from_address]++;
         }
         trials_learn(plan);
@@ -130,7 +128,7 @@ TEST(each_nic_gets_its_own_rate_and_a_slow_network_only_samples)
 {
     make_cluster(9, 2);
 
-    effort spent = measure(mixed_bps, true);
+    effort spent = measure(mixed_bps, 0.5);
 
     for (int nic = 0; nic < 18; nic += 2)
         assert_int_equal(site.found.nics[nic].rate_bps, mixed_bps(nic / 2, 0));
@@ -145,7 +143,7 @@ static double stranded_bps(int host, int nic)
 TEST(a_slow_network_that_is_needed_is_measured_in_full)
 {
     make_cluster(6, 2);
-    measure(stranded_bps, false);
+    measure(stranded_bps, 1);
     for (int nic = 0; nic < 12; nic++)
         assert_int_equal(site.found.nics[nic].rate_bps, stranded_bps(nic / 2, nic % 2));
 }
@@ -159,7 +157,7 @@ static double choked_bps(int host, int nic)
 TEST(a_network_that_answers_but_carries_nothing_is_given_up)
 {
     make_cluster(9, 2);
-    measure(choked_bps, false);
+    measure(choked_bps, 1);
     for (int nic = 0; nic < 18; nic++)
         assert_int_equal(site.found.nics[nic].network, nic % 2 ? FABRIC_NONE : 0);
 }
@@ -173,9 +171,46 @@ static double even_bps(int host, int nic)
 TEST(the_rounds_do_not_grow_with_the_cluster)
 {
     make_cluster(1000, 2);
-    assert_in_range(measure(even_bps, false).rounds, 6, 12);
+    assert_in_range(measure(even_bps, 1).rounds, 6, 12);
     for (int nic = 0; nic < 2000; nic++)
         assert_int_equal(site.found.nics[nic].rate_bps, even_bps(0, nic % 2));
+}
+
+TEST(one_empty_trial_costs_no_nic_its_place)
+{
+    for (int hosts = 2; hosts <= 9; hosts++) {
+        make_cluster(hosts, 2);
+        measure(even_bps, 0);
+        for (int nic = 0; nic < 2 * hosts; nic++) {
+            assert_int_equal(site.found.nics[nic].network, nic % 2);
+            assert_int_equal(site.found.nics[nic].rate_bps, even_bps(0, nic % 2));
+        }
+        free_cluster(state);
+    }
+}
+
+TEST(one_disturbed_trial_does_not_make_a_cable_slow)
+{
+    make_cluster(2, 2);
+    measure(even_bps, 0.02);
+    assert_int_equal(site.found.nics[0].rate_bps, even_bps(0, 0));
+}
+
+TEST(an_empty_trial_stands_if_there_is_no_time_for_another)
+{
+    trials *plan = NULL;
+    fault why;
+
+    make_cluster(2, 1);
+    survey_pair_subnets(&site);
+    answer(1);
+    assert_ok(trials_create(&site, &plan, &why), why);
+    assert_int_equal(trials_plan(plan).count, 1);
+    trials_learn(plan);
+    assert_int_equal(site.found.nics[1].network, 0);
+    trials_cut_short(plan);
+    assert_int_equal(site.found.nics[1].network, FABRIC_NONE);
+    trials_free(plan);
 }
 
 /* Frames come at 200 Mbit/s. Twice nobody reads for 7 ms, and once nothing is sent for a while. */
@@ -239,6 +274,9 @@ int main(void)
         ON_CLUSTER(a_slow_network_that_is_needed_is_measured_in_full),
         ON_CLUSTER(a_network_that_answers_but_carries_nothing_is_given_up),
         ON_CLUSTER(the_rounds_do_not_grow_with_the_cluster),
+        ON_CLUSTER(one_empty_trial_costs_no_nic_its_place),
+        ON_CLUSTER(one_disturbed_trial_does_not_make_a_cable_slow),
+        ON_CLUSTER(an_empty_trial_stands_if_there_is_no_time_for_another),
         cmocka_unit_test(the_meter_sees_through_a_burst_and_pauses),
         ON_CLUSTER(an_order_can_name_only_published_addresses),
     };

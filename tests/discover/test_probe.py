@@ -42,6 +42,13 @@ def rails(hosts: int = 3) -> dict:
     }
 
 
+def silence(rank: int, nic: str) -> str:
+    """A command for the ranks. Unlike the lab's --at 0s, it is sure to come before the probes."""
+    chain = f"type filter hook input priority 0; iifname {nic} drop;"
+    wall = f"nft 'table inet wall {{ chain in {{ {chain} }}; }}'"
+    return f"[ $RANK != {rank} ] || PATH=$PATH:/usr/sbin:/sbin {wall}"
+
+
 class InFolder(unittest.TestCase):
     def setUp(self) -> None:
         folder = tempfile.TemporaryDirectory()
@@ -77,11 +84,11 @@ class Command(InFolder):
 
 @needs_namespaces
 class Probe(InFolder):
-    def probe(self, *lab: str) -> list[str]:
-        done = plait("lab", "-q", *lab, "--", PLAIT, "probe", "-o", str(self.output))
+    def probe(self, *lab: str, script: str = ":") -> list[str]:
+        command = ("sh", "-c", f"{script}; '{PLAIT}' probe -o '{self.output}'")
+        done = plait("lab", "-q", *lab, "--", *command, env=environment(PLAIT_IFACES="^mgmt"))
         self.assertEqual(done.returncode, 0, done.stderr)
-        # A machine that is busy enough can make the data links seem slow, and keep this one.
-        return [nics for nics in networks(self.output.read_text()) if "mgmt" not in nics]
+        return networks(self.output.read_text())
 
     def test_a_bcube_is_found_and_its_file_works(self) -> None:
         rows = [[3 * i + j for j in range(3)] for i in range(3)]
@@ -91,7 +98,6 @@ class Probe(InFolder):
             for line in lines
         ]
         self.assertEqual(self.probe("--routes", "bcube:3x3@400Mbit"), sorted(expected))
-        self.assertIn("# left out: h4/mgmt, at about", self.output.read_text())
         self.assertEqual(plait("plan", str(self.output), "--bytes", "1M").returncode, 0)
         given = environment(PLAIT_FABRIC=str(self.output), PLAIT_LOG="info")
         done = plait("lab", "-q", "bcube:3x3@400Mbit", "--", "sh", "-c", JOB, env=given)
@@ -99,7 +105,7 @@ class Probe(InFolder):
         self.assertRegex(done.stderr, r"found\.yaml in \S+: 9 hosts, 6 switches, 18 links")
 
     def test_cables_and_a_dead_one(self) -> None:
-        found = self.probe("--at", "0s:silence:h0/eth0", "ring:3@200Mbit")
+        found = self.probe("ring:3@200Mbit", script=silence(0, "eth0"))
         self.assertEqual(found, ["h0/eth1 h2/eth0", "h1/eth0 h2/eth1"])
         self.assertIn("# left out: h0/eth0, which is on no network", self.output.read_text())
 
@@ -113,22 +119,26 @@ class Probe(InFolder):
         self.assertEqual(self.probe(self.file(fabric)), [" ".join(sorted(" ".join(apart).split()))])
 
     def test_a_job_avoids_a_slow_network_beside_its_only_other(self) -> None:
-        given = environment(PLAIT_LOG="info")
-        done = plait("lab", "-q", "rails:3@400Mbit", "--", "sh", "-c", JOB, env=given)
+        # So far apart that no load on the machine brings them within a factor of 8.
+        uneven = "rails:3@400Mbit,1Mbit"
+        self.assertEqual(self.probe(uneven), ["h0/eth0 h1/eth0 h2/eth0"])
+        self.assertIn("# left out: h1/eth1, at about", self.output.read_text())
+        given = environment(PLAIT_LOG="info", PLAIT_IFACES="^mgmt")
+        done = plait("lab", "-q", uneven, "--", "sh", "-c", JOB, env=given)
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertRegex(done.stderr, r"discovery in \S+: 3 hosts, 1 switches, 3 links")
 
 
 @needs_namespaces
 class GivenFile(InFolder):
-    def start(self, fabric: dict, script: str, *lab: str) -> str:
+    def start(self, fabric: dict, script: str) -> str:
         """The ranks' own errors do not end the lab, so that all get to speak."""
         given = environment(PLAIT_FABRIC=self.file(fabric), PLAIT_LOG="info")
         command = f"{script or ':'}; {JOB} || :"
-        return plait("lab", "-q", *lab, RAILS, "--", "sh", "-c", command, env=given).stderr
+        return plait("lab", "-q", RAILS, "--", "sh", "-c", command, env=given).stderr
 
-    def refused(self, fabric: dict, words: str, script: str = "", *lab: str) -> None:
-        errors = self.start(fabric, script, *lab)
+    def refused(self, fabric: dict, words: str, script: str = "") -> None:
+        errors = self.start(fabric, script)
         for rank in range(3):
             self.assertRegex(errors, rf"\[{rank}\] .*PLAIT_FABRIC.*{words}")
 
@@ -165,8 +175,9 @@ class GivenFile(InFolder):
         self.refused(fabric, r"rank 1 \(h1\) and rank 2 \(h2\) are on different hosts, .* h1")
 
     def test_a_link_that_does_not_answer(self) -> None:
-        silence = ("--at", "0s:silence:h2/eth1")
-        self.refused(rails(), r": h2/eth1 \(198.18.2.3.* do not answer each other", "", *silence)
+        self.refused(
+            rails(), r": h2/eth1 \(198.18.2.3.* do not answer each other", silence(2, "eth1")
+        )
 
     def test_ranks_with_different_fabrics(self) -> None:
         on_one = "[ $RANK != 1 ] || export PLAIT_FABRIC="

@@ -7,7 +7,7 @@ enum {
     ODD_RANK = 2,
 };
 
-#define NOTICE_NS (2 * SECOND_NS)
+#define NOTICE_NS ((SANITIZED ? 20 : 2) * SECOND_NS)
 
 typedef struct side {
     size_t count;

@@ -138,6 +138,36 @@ TEST(relays_do_not_wait_for_the_dead)
     run_on(LINE_OF_5, (ranks_plan){.signals = (int[5]){[3] = SIGKILL}}, outlive_a_death, NULL);
 }
 
+static int outlive_a_power_cut(int rank, void *victim)
+{
+    rank_setenv("PLAIT_PEER_TIMEOUT", "3s");
+
+    plait_comm *world = join();
+
+    exchange_with_all(world, FEW);
+    rank_barrier(plait_size(world));
+    if (rank == *(int *)victim) {
+        shell("ip address flush to 198.18.0.0/16");
+        atomic_store(stage, rank + 1);
+        raise(SIGKILL);
+    }
+    await_count(stage, *(int *)victim + 1);
+    /* It fails in those ranks whose last frames were for or through the victim. */
+    plait_finalize(world);
+    return 0;
+}
+
+/* Rank 1 is the root of the tree, so the silence is first above a relay, and then below one. */
+TEST(relays_do_not_wait_for_a_host_that_has_lost_power)
+{
+    for (int victim = 1; victim <= 3; victim += 2) {
+        int signals[4] = {0};
+
+        signals[victim] = SIGKILL;
+        run_on("01 12 23", (ranks_plan){.signals = signals}, outlive_a_power_cut, &victim);
+    }
+}
+
 static int leave_after_abort(int rank, void *unused)
 {
     plait_comm *world = join();
@@ -190,6 +220,7 @@ int main(void)
         STAGED(a_subgroup_goes_around_a_relay_that_has_left),
         STAGED(a_subgroup_with_no_other_way_names_the_relay_that_has_left),
         STAGED(relays_do_not_wait_for_the_dead),
+        STAGED(relays_do_not_wait_for_a_host_that_has_lost_power),
         STAGED(after_a_failure_a_relay_does_not_wait_for_the_others),
         STAGED(a_relay_whose_time_is_up_leaves_without_an_error),
     };

@@ -234,6 +234,33 @@ TEST(a_death_is_seen_without_a_timeout)
     wiring_free(&made);
 }
 
+static int die_beside_a_silent_way(int rank, void *unused)
+{
+    plait_comm *world = join();
+
+    (void)unused;
+    shell("nft 'table inet wall { chain in { type filter hook input priority 0; "
+          "iifname nic2 tcp flags == syn drop; }; }'");
+    rank_barrier(2);
+    must(try_allreduce(world, BULK));
+    rank_barrier(2);
+    if (rank == 1) {
+        /* As when it dies with bytes unread: a hang-up would tell more than a reset. */
+        for (int fd = 0; fd < DESCRIPTORS_SEARCHED; fd++)
+            setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+        raise(SIGKILL);
+    }
+    must_fail(plait_barrier(world, NULL), PLAIT_ERROR_PEER, "rank 1 (host1)");
+    return leave(world);
+}
+
+TEST(a_way_that_is_silent_does_not_hide_a_death)
+{
+    ranks_plan killing = {.signals = (int[]){0, SIGKILL}};
+
+    run_on("01 01 01", killing, die_beside_a_silent_way, NULL);
+}
+
 /* ---- Resources ---- */
 
 static void limit_descriptors(rlim_t hard)
@@ -290,6 +317,7 @@ int main(void)
         cmocka_unit_test(the_chunks_of_a_way_that_cannot_be_opened_take_another),
         cmocka_unit_test(paths_that_are_reset_in_mid_transfer_lose_nothing),
         cmocka_unit_test(a_death_is_seen_without_a_timeout),
+        cmocka_unit_test(a_way_that_is_silent_does_not_hide_a_death),
         cmocka_unit_test(the_descriptors_that_ways_need_are_named_and_suffice),
     };
 

@@ -47,6 +47,30 @@ static void loosen(address *nics, int count)
     }
 }
 
+static bool is_one_subnet(const chart *self, const fabric_network *network)
+{
+    const address *narrowest = &self->addresses[network->nics[0]];
+
+    for (int i = 0; i < network->nic_count; i++)
+        if (self->addresses[network->nics[i]].prefix_bits > narrowest->prefix_bits)
+            narrowest = &self->addresses[network->nics[i]];
+    for (int i = 0; i < network->nic_count; i++)
+        if (!address_subnet_holds(narrowest, &self->addresses[network->nics[i]]))
+            return false;
+    return true;
+}
+
+/* Where the routing table picks the right NIC anyway, holding to it can only do harm: if subnets
+ * share a wire, ARP may bring its packets in on another. */
+static void leave_to_routing(chart *self, const fabric_network *network)
+{
+    if (!network->nic_count || !is_one_subnet(self, network))
+        return;
+    for (int i = 0; i < network->nic_count; i++)
+        if (!self->addresses[network->nics[i]].twinned)
+            self->addresses[network->nics[i]].nic[0] = '\0';
+}
+
 static bool place_site(chart *self, const roster *all, int site)
 {
     const card *of = roster_site_card(all, site);
@@ -75,6 +99,8 @@ static bool place_sites(chart *self, const roster *all)
     for (int site = 0; site < all->site_count; site++)
         if (!place_site(self, all, site))
             return false;
+    for (int network = 0; network < self->graph->network_count; network++)
+        leave_to_routing(self, &self->graph->networks[network]);
     return self->graph->host_count == all->site_count;
 }
 

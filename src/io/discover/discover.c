@@ -207,6 +207,17 @@ static plait_status explore(crew *team, survey *site, char **text, fault *why)
     return write_file(site, text, why);
 }
 
+/* A NIC that is merely too slow has a rate. */
+static void warn_of_left_out(const crew *team, const findings *found)
+{
+    for (const found_nic *it = found->nics; it < found->nics + found->nic_count; it++)
+        if (it->network == FABRIC_NONE && it->rate_bps == 0)
+            log_write(&team->meet->log, LOG_WARN,
+                      "left out %s/%s (%s), which is on no network that works; check its cable, "
+                      "MTU and firewall, or exclude it with PLAIT_IFACES",
+                      found->host_names[it->host], it->name, it->address);
+}
+
 static plait_status lead(crew *team, const fabric *listed, opinion *own, char **text, fault *why)
 {
     survey site = {0};
@@ -216,6 +227,8 @@ static plait_status lead(crew *team, const fabric *listed, opinion *own, char **
         status = check_file(team, listed, &own->quarrel, why);
     else if (!status)
         status = explore(team, &site, text, why);
+    if (!status && site.found.host_count > 1)
+        warn_of_left_out(team, &site.found);
     survey_clear(&site);
     return crew_dismiss(team, status, *text ? *text : "", why);
 }

@@ -1,6 +1,7 @@
 #include "io/discover/inquiry.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "io/clock.h"
 #include "io/discover/trials.h"
@@ -9,16 +10,17 @@ enum {
     NAMED_MAX = 5
 };
 
-/* What a dead link adds to the start. A kernel answers within a round trip, however busy. */
+/* A kernel answers within a round trip, however busy. */
 static const int64_t brief_patience_ns = 350 * MILLISECOND_NS;
-/* Before silence fails the start: ARP and TCP ask again after a second. */
+/* Before silence costs a NIC its place, or fails the start: ARP and TCP ask again after a second.
+ */
 static const int64_t long_patience_ns = 1300 * MILLISECOND_NS;
 
 /* Probes both ways the pairs from the first on that have yet to answer. */
-static plait_status ask(crew *team, survey *site, order_kind kind, int first, int64_t patience_ns,
-                        fault *why)
+static plait_status ask(crew *team, const survey *site, pairings *pairs, int first,
+                        int64_t patience_ns, fault *why)
 {
-    pairings *pairs = kind == ORDER_REACH ? &site->sites : &site->nics;
+    order_kind kind = pairs == &site->sites ? ORDER_REACH : ORDER_ASK;
     order whole = {kind, patience_ns, calloc(2 * (size_t)pairs->count + 1, sizeof(errand)), 0};
     plait_status status = whole.errands && !site->out_of_memory ? PLAIT_OK : fault_no_memory(why);
 
@@ -44,17 +46,21 @@ static plait_status ask(crew *team, survey *site, order_kind kind, int first, in
     return status;
 }
 
-/* Adds pairs and probes them; without a function, it probes all silent ones again. */
-static plait_status widen(crew *team, survey *site, void (*pair)(survey *), fault *why)
+static plait_status ask_nics(crew *team, survey *site, int first, int64_t patience_ns, fault *why)
 {
-    int first = pair ? site->nics.count : 0;
-
-    if (pair)
-        pair(site);
-    if (ask(team, site, ORDER_ASK, first, pair ? brief_patience_ns : long_patience_ns, why))
+    if (ask(team, site, &site->nics, first, patience_ns, why))
         return why->status;
     infer_networks(&site->found, site->nics.all, site->nics.count);
     return PLAIT_OK;
+}
+
+/* Adds pairs and probes them. */
+static plait_status widen(crew *team, survey *site, void (*pair)(survey *), fault *why)
+{
+    int first = site->nics.count;
+
+    pair(site);
+    return ask_nics(team, site, first, brief_patience_ns, why);
 }
 
 static bool is_split(survey *site)
@@ -98,29 +104,59 @@ static plait_status name_unreachable(survey *site, fault *why)
     return PLAIT_ERROR_PEER;
 }
 
-static int count_silent(const survey *site, bool if_loose)
+static bool could_be_spared(const survey *site)
 {
-    int count = 0;
-
-    for (int i = 0; i < site->nics.count; i++) {
-        const pairing *it = &site->nics.all[i];
-
-        count += !it->answered && (!if_loose || survey_errand(site, it->a, it->b).loose);
-    }
-    return count;
+    for (const pairing *it = site->nics.all; it < site->nics.all + site->nics.count; it++)
+        if (!it->answered && survey_errand(site, it->a, it->b).loose)
+            return true;
+    return false;
 }
 
-/* Where several subnets share a wire, any of a host's NICs on it may answer ARP for the others. */
+/* Where several subnets share a wire, any of a host's NICs on it may answer ARP for the others.
+ * That is the cause, and not a passing loss, if a pair falls silent again when it is held to. */
 static plait_status ask_leniently(crew *team, survey *site, fault *why)
 {
-    int silent = count_silent(site, false);
-
     site->lenient = true;
-    if (count_silent(site, true) && ask(team, site, ORDER_ASK, 0, brief_patience_ns, why))
-        return why->status;
-    site->misled = count_silent(site, false) < silent;
-    infer_networks(&site->found, site->nics.all, site->nics.count);
-    return PLAIT_OK;
+    if (!could_be_spared(site))
+        return PLAIT_OK;
+
+    pairings held = {calloc((size_t)site->nics.count, sizeof *held.all), site->nics.count};
+
+    if (!held.all)
+        return fault_no_memory(why);
+    memcpy(held.all, site->nics.all, (size_t)held.count * sizeof *held.all);
+
+    plait_status status = ask_nics(team, site, 0, brief_patience_ns, why);
+
+    for (int i = 0; i < held.count; i++)
+        held.all[i].answered |= !site->nics.all[i].answered;
+    site->lenient = false;
+    if (!status)
+        status = ask(team, site, &held, 0, brief_patience_ns, why);
+    site->lenient = true;
+    for (int i = 0; i < held.count; i++)
+        site->misled |= !held.all[i].answered;
+    free(held.all);
+    return status;
+}
+
+static bool has_silence_cost_a_nic(const survey *site)
+{
+    const found_nic *nics = site->found.nics;
+
+    for (const pairing *it = site->nics.all; it < site->nics.all + site->nics.count; it++)
+        if (!it->answered &&
+            (nics[it->a].network == FABRIC_NONE || nics[it->b].network == FABRIC_NONE))
+            return true;
+    return false;
+}
+
+/* The kernel repeats a lost ARP request a second after the first probe, whatever came between. */
+static plait_status outwait_arp(crew *team, survey *site, int64_t first_probe_ns, fault *why)
+{
+    int64_t left_ns = first_probe_ns + long_patience_ns - clock_now_ns();
+
+    return ask_nics(team, site, 0, MAX(left_ns, brief_patience_ns), why);
 }
 
 static plait_status ask_subnets(crew *team, survey *site, bool loose, fault *why)
@@ -135,12 +171,15 @@ static plait_status ask_subnets(crew *team, survey *site, bool loose, fault *why
  * addresses on any NIC, and may forward. */
 plait_status inquire_wiring(crew *team, survey *site, fault *why)
 {
+    int64_t began_ns = clock_now_ns();
+
     if (ask_subnets(team, site, false, why) ||
         (survey_is_tangled(site) && ask_subnets(team, site, true, why)) ||
         ask_leniently(team, site, why) ||
+        (has_silence_cost_a_nic(site) && outwait_arp(team, site, began_ns, why)) ||
         (is_split(site) && widen(team, site, survey_pair_islands, why)) ||
-        (is_split(site) && widen(team, site, NULL, why)) ||
-        (is_split(site) && ask(team, site, ORDER_REACH, 0, long_patience_ns, why)))
+        (is_split(site) && ask_nics(team, site, 0, long_patience_ns, why)) ||
+        (is_split(site) && ask(team, site, &site->sites, 0, long_patience_ns, why)))
         return why->status;
     return is_split(site) ? name_unreachable(site, why) : PLAIT_OK;
 }
@@ -161,6 +200,7 @@ plait_status inquire_rates(crew *team, survey *site, int64_t until_ns, fault *wh
             log_write(&team->meet->log, LOG_WARN,
                       "ran out of time to measure the links, so some rates are rough; \"plait "
                       "probe\" takes longer, and writes a file for PLAIT_FABRIC");
+            trials_cut_short(plan);
             break;
         }
         next.patience_ns = brief_patience_ns;
@@ -214,7 +254,8 @@ plait_status inquire_chart(crew *team, const chart *given, fault *why)
     if (status)
         return status;
     site.lenient = true;
-    if (widen(team, &site, survey_pair_subnets, why) || widen(team, &site, NULL, why))
+    if (widen(team, &site, survey_pair_subnets, why) ||
+        ask_nics(team, &site, 0, long_patience_ns, why))
         status = why->status;
     else
         status = name_silent(&site, given, why);

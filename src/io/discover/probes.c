@@ -19,7 +19,13 @@ enum {
     HEADER_BYTES_V6 = 14 + 40 + 32,
     RECEIVE_ROOM_BYTES = 1 << 20,
     READ_BYTES_MAX = 1 << 20,
+    /* Two dials, and as many that come in from the other end. */
+    PROBE_DESCRIPTORS = 4,
+    LEAST_AT_ONCE = 2,
 };
+
+/* From a rank that has just shaken hands. It allows for TCP to send the first frames again. */
+static const int64_t first_byte_ns = 600 * MILLISECOND_NS;
 
 typedef struct probe {
     watch watch;
@@ -27,6 +33,8 @@ typedef struct probe {
     errand *task;
     dial *dial;
     address source;
+    int64_t began_ns; /* 0 while it waits for its turn */
+    int64_t connected_ns;
     int64_t bytes;
     double frame_share; /* a frame's bytes for each of payload */
 } probe;
@@ -40,6 +48,7 @@ typedef struct intake {
 struct probes {
     const order *given;
     int64_t began_ns;
+    int at_once;
     intake *intakes; /* by address, when pulling */
     void *sink;
     probe all[];
@@ -140,6 +149,20 @@ static plait_status start_dial(probe *it, const roster *all, const secret *key, 
     return PLAIT_OK;
 }
 
+/* With a short limit on descriptors, dials would leave none for answering. But the senders of a
+ * trial, which are few, must run together. */
+static int count_at_once(const order *given, const roster *all)
+{
+    size_t room = PROBE_DESCRIPTORS * (size_t)given->count;
+    fault ignored;
+
+    if (given->kind == ORDER_PULL)
+        return given->count;
+    if (descriptors_reserve_more(all->size, 0, &room, &ignored))
+        return LEAST_AT_ONCE;
+    return MAX((int)(room / PROBE_DESCRIPTORS), LEAST_AT_ONCE);
+}
+
 plait_status probes_start(order *given, const roster *all, const secret *key, int poller,
                           probes **out, fault *why)
 {
@@ -149,6 +172,7 @@ plait_status probes_start(order *given, const roster *all, const secret *key, in
     if (!self)
         return fault_no_memory(why);
     self->given = given;
+    self->at_once = count_at_once(given, all);
     self->began_ns = clock_now_ns();
     self->sink = malloc(READ_BYTES_MAX);
     if (given->kind == ORDER_PULL)
@@ -191,14 +215,18 @@ static bool has_stirred(const probe *it)
 
 static int64_t advance_probe(probe *it, int64_t now_ns)
 {
-    int64_t end_ns = it->owner->began_ns + it->owner->given->patience_ns, next_ns = FOREVER_NS;
+    int64_t end_ns = it->began_ns + it->owner->given->patience_ns, next_ns = FOREVER_NS;
 
     if (it->dial)
         next_ns = dial_advance(it->dial, now_ns);
-    if (it->dial && it->dial->fd >= 0)
+    if (it->dial && it->dial->fd >= 0) {
+        it->connected_ns = now_ns;
         take_connection(it);
+    }
     if (now_ns >= end_ns && has_stirred(it))
         end_ns += PROBE_GRACE_NS;
+    if (it->owner->intakes && it->connected_ns && !it->bytes)
+        end_ns = MIN(end_ns, it->connected_ns + first_byte_ns);
     if (now_ns >= end_ns || (it->dial && dial_has_given_up(it->dial)))
         stop(it);
     return is_running(it) ? MIN(next_ns, end_ns) : FOREVER_NS;
@@ -247,10 +275,14 @@ int64_t probes_advance(probes *self, int64_t now_ns)
     int64_t next_ns = FOREVER_NS;
     uint32_t pulling = 0;
     bool running = false;
+    int room = self->at_once;
 
-    for (probe *it = self->all; it < self->all + self->given->count; it++) {
+    for (probe *it = self->all; room && it < self->all + self->given->count; it++) {
+        it->began_ns = it->began_ns ? it->began_ns : now_ns;
+
         int64_t wanted_ns = advance_probe(it, now_ns);
 
+        room -= is_running(it);
         next_ns = MIN(next_ns, wanted_ns);
         if (self->intakes && it->bytes)
             pulling |= UINT32_C(1) << it->task->from_address;

@@ -1,4 +1,5 @@
-/* Runs the errands of one order, all at once, and writes their results into it. It never blocks.
+/* Runs the errands of one order, as many at once as descriptors allow, and writes their results
+ * into it. It never blocks.
  *
  * The owner dispatches the poller; one thread at a time. */
 #ifndef PLAIT_IO_DISCOVER_PROBES_H

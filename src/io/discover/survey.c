@@ -226,22 +226,10 @@ bool survey_is_tangled(const survey *self)
     return false;
 }
 
-static bool is_alone_in_subnet(const survey *self, int nic)
-{
-    const card *of = roster_site_card(self->all, self->found.nics[nic].host);
-    const address *own = survey_address(self, nic);
-
-    for (const address *it = of->addresses; it < of->addresses + of->address_count; it++)
-        if (address_subnet_holds(own, it) && strcmp(it->nic, own->nic) != 0)
-            return false;
-    return true;
-}
-
 errand survey_errand(const survey *self, int from_nic, int to_nic)
 {
     const address *from = survey_address(self, from_nic), *to = survey_address(self, to_nic);
-    bool spared = self->lenient && address_subnet_holds(from, to) &&
-                  is_alone_in_subnet(self, from_nic) && is_alone_in_subnet(self, to_nic);
+    bool spared = self->lenient && address_subnet_holds(from, to) && !from->twinned && !to->twinned;
 
     return (errand){.from_site = self->found.nics[from_nic].host,
                     .to_site = self->found.nics[to_nic].host,

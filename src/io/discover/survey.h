@@ -31,7 +31,7 @@ typedef struct survey {
     pairings nics, sites;
     bool loose;
     bool lenient;       /* NICs that the routing table can tell apart are not held to */
-    bool misled;        /* that has made some answer */
+    bool misled;        /* some answer only then */
     bool out_of_memory; /* a pair could not be added */
 } survey;
 

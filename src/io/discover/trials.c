@@ -10,6 +10,8 @@ enum {
     /* Senders are sought among so many members of the network. */
     CANDIDATES_MAX = 24,
     TRIES_MAX = 4,
+    /* One may be a passing loss, or a sender that was held up. */
+    EMPTY_TRIES_MAX = 2,
     /* A network is judged slow by so many of its NICs. */
     SAMPLES = 2,
     /* Of a site whose thread is not the limit, and of a core that several sites share. */
@@ -240,7 +242,7 @@ static int choose_senders(const trials *self, int nic, int senders[CANDIDATES_MA
     const pool *home = &self->pools[self->nics[nic].network];
     int count = list_candidates(self, nic, senders), chosen = 0;
 
-    if (!it->tries)
+    if (!it->tries || self->nics[nic].rate_bps == 0)
         return choose_any(self, senders, count);
     if (home->tried < home->size || it->tries == TRIES_MAX)
         return 0;
@@ -293,7 +295,9 @@ static void fill_round(trials *self, double least_bps)
                 continue;
 
             const pool *home = &self->pools[self->nics[*nic].network];
-            bool is_slow = home->best_bps < least_bps && home->best_bps > 0;
+            /* A cable has one NIC to sample, so a disturbed trial must get its repeat. */
+            bool is_slow = home->best_bps < least_bps && home->best_bps > 0 &&
+                           (home->size > 2 || tries >= SAMPLES);
 
             if (self->subjects[*nic].tries == MAX(tries, 0) &&
                 (tries < 0 ? home->tried < SAMPLES : !is_slow && (tries || home->best_bps > 0)))
@@ -312,6 +316,17 @@ order trials_plan(trials *self)
     if (!self->errand_count)
         fill_round(self, infer_enough_bps(&self->site->found) / INFER_SLOW_FACTOR);
     return (order){.kind = ORDER_PULL, .errands = self->errands, .count = self->errand_count};
+}
+
+/* Small frames pass and full ones do not, as through a switch with too small an MTU. */
+static void condemn(trials *self, int nic)
+{
+    pool *home = &self->pools[self->nics[nic].network];
+
+    self->nics[nic].network = FABRIC_NONE;
+    if (home->best_bps == 0 && ++home->dead == MIN(SAMPLES, home->size - 1))
+        for (int i = 0; i < home->size; i++)
+            self->nics[self->members[home->first + i]].network = FABRIC_NONE;
 }
 
 /* A disturbance only ever slows a trial, so the best result stands. */
@@ -334,13 +349,16 @@ static void learn(trials *self, int nic, const errand *results)
     self->fastest_bps = MAX(self->fastest_bps, found->rate_bps);
     if (home->size == 2)
         self->nics[it->senders[0]].rate_bps = found->rate_bps;
-    if (found->rate_bps > 0)
-        return;
-    found->network = FABRIC_NONE;
-    /* Small frames pass and full ones do not, as through a switch with too small an MTU. */
-    if (home->best_bps == 0 && ++home->dead == MIN(SAMPLES, home->size - 1))
-        for (int i = 0; i < home->size; i++)
-            self->nics[self->members[home->first + i]].network = FABRIC_NONE;
+    if (found->rate_bps == 0 && it->tries == EMPTY_TRIES_MAX)
+        condemn(self, nic);
+}
+
+void trials_cut_short(trials *self)
+{
+    for (const int *nic = self->members; nic < self->members + self->member_count; nic++)
+        if (self->nics[*nic].network != FABRIC_NONE && self->subjects[*nic].tries &&
+            self->nics[*nic].rate_bps == 0)
+            condemn(self, *nic);
 }
 
 void trials_learn(trials *self)

@@ -15,7 +15,9 @@ void trials_free(trials *self);
 
 /* The next round, whose errands belong to the trials. It has none when all is known. */
 order trials_plan(trials *self);
-/* Once those errands have their results. A NIC to which nothing comes leaves its network. */
+/* Once those errands have their results. A NIC that gets nothing twice leaves its network. */
 void trials_learn(trials *self);
+/* When time is up, so does one that has had no second trial: data would be lost on it for good. */
+void trials_cut_short(trials *self);
 
 #endif

@@ -19,8 +19,9 @@ typedef struct address {
     uint8_t bytes[16]; /* IPv4 uses four, and the rest are zero */
     char nic[NIC_NAME_MAX];
     bool shared; /* several hosts have it; the roster works this out */
-    /* Another NIC of the host is in its subnet, and may answer ARP for it. */
-    bool porous;
+    /* Another NIC of the host is in its subnet, so the routing table cannot tell the two apart. */
+    bool twinned;
+    bool porous; /* such a NIC may answer ARP for it */
 } address;
 
 typedef struct endpoint {

@@ -13,7 +13,7 @@ static void write_address(const address *self, writer *to)
     write_u8(to, self->prefix_bits);
     write_bytes(to, self->bytes, address_size(self));
     write_text(to, self->nic);
-    write_u8(to, self->porous);
+    write_u8(to, (uint8_t)(self->twinned << 1 | self->porous));
 }
 
 static void read_address(reader *from, address *out)
@@ -23,7 +23,11 @@ static void read_address(reader *from, address *out)
     out->prefix_bits = (uint8_t)read_count(from, 8 * address_size(out));
     read_bytes(from, out->bytes, address_size(out));
     read_text(from, out->nic, sizeof out->nic);
-    out->porous = read_count(from, 1);
+
+    size_t flags = read_count(from, 3);
+
+    out->twinned = flags >> 1;
+    out->porous = flags & 1;
 }
 
 void card_write(const card *self, writer *to)

@@ -121,15 +121,18 @@ static bool has_exact_arp(const char *nic)
            (read_sysctl("all", "arp_announce") == '2' || read_sysctl(nic, "arp_announce") == '2');
 }
 
-static bool is_porous(const struct ifaddrs *all, const address *own)
+/* The kernel also uses the NICs that PLAIT_IFACES excludes. */
+static void note_twins(const struct ifaddrs *all, address *own)
 {
     address other;
 
-    for (; all && own->family == 4; all = all->ifa_next)
+    for (; all; all = all->ifa_next) {
         if (read_entry(all, &other) && address_subnet_holds(own, &other) &&
-            strcmp(other.nic, own->nic) != 0 && !has_exact_arp(other.nic))
-            return true;
-    return false;
+            strcmp(other.nic, own->nic) != 0) {
+            own->twinned = true;
+            own->porous |= own->family == 4 && !has_exact_arp(other.nic);
+        }
+    }
 }
 
 static size_t count_siblings(const card *own, const address *of)
@@ -154,7 +157,7 @@ static void add_addresses(const struct ifaddrs *all, const char *ifaces, card *o
             is_admitted(all, ifaces, entry->ifa_name) && count_siblings(own, &found) < SIBLINGS_MAX)
             own->addresses[own->address_count++] = found;
     for (address *it = own->addresses; it < own->addresses + own->address_count; it++)
-        it->porous = is_porous(all, it);
+        note_twins(all, it);
 }
 
 static plait_status explain_no_match(const struct ifaddrs *all, const char *ifaces, const card *own,

@@ -19,6 +19,8 @@ enum {
     DESCRIPTORS_SPARE = 12,
     /* Also strangers at the door, and the program's own files. */
     DESCRIPTORS_AMPLE = 256,
+    KEEPALIVE_PROBES = 4,
+    KEEPALIVE_MAX_S = 32767, /* the kernel's limit */
 };
 
 static bool set_option(int fd, int level, int name, int value)
@@ -190,6 +192,20 @@ void socket_reset(int fd)
     const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
 
     (void)connect(fd, &nowhere, sizeof nowhere);
+}
+
+void socket_limit_silence(int fd, int64_t silence_ns)
+{
+    if (silence_ns >= FOREVER_NS)
+        return;
+
+    int64_t pause_s = MAX(silence_ns / KEEPALIVE_PROBES / SECOND_NS, 1);
+    int64_t silence_ms = MAX(silence_ns / MILLISECOND_NS, 1);
+
+    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, (int)MIN(silence_ms, INT_MAX));
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, (int)MIN(pause_s, KEEPALIVE_MAX_S));
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, (int)MIN(pause_s, KEEPALIVE_MAX_S));
 }
 
 /* After a call that moved nothing: 0 if it is worth another. */

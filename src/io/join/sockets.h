@@ -26,6 +26,9 @@ bool socket_own_address(int fd, address *out);
 bool socket_came_through(int fd, const address *own);
 /* Ends a connection so that the other end sees a reset, also if a forked child has a copy. */
 void socket_reset(int fd);
+/* Has the connection fail once the other host has been silent for that long, also while it is idle.
+ * With FOREVER_NS this does nothing. */
+void socket_limit_silence(int fd, int64_t silence_ns);
 
 /* These wait, and give 0, -ETIMEDOUT, -ECONNRESET if the other end has closed, or another error. */
 int socket_send_all(int fd, const void *bytes, size_t size, int64_t deadline_ns);

@@ -34,6 +34,12 @@ static void reset_on_close(const circuit *self, bool wanted)
     setsockopt(self->onward.watch.fd, SOL_SOCKET, SO_LINGER, &abrupt, sizeof abrupt);
 }
 
+static void limit_silence(const circuit *self)
+{
+    socket_limit_silence(self->back.watch.fd, self->all->silence_ns);
+    socket_limit_silence(self->onward.watch.fd, self->all->silence_ns);
+}
+
 static void discard(circuit *self)
 {
     watch_close(&self->back.watch);
@@ -171,6 +177,8 @@ static void dial_onward(circuit *self, hop taken, int rank)
 
     if (error || !await(&self->onward, EPOLLOUT))
         turn_down(self, error ? -error : ENOMEM);
+    else
+        limit_silence(self);
 }
 
 void circuits_extend(circuits *self, visitor *asking)
@@ -211,7 +219,15 @@ void circuits_open(circuits *self, const job *members, logger log, int poller, s
     self->poller = poller;
     self->count = 0;
     self->count_max = count_max;
+    self->silence_ns = FOREVER_NS;
     list_init(&self->all);
+}
+
+void circuits_limit_silence(circuits *self, int64_t silence_ns)
+{
+    self->silence_ns = silence_ns;
+    list_each (each, &self->all, circuit, link)
+        limit_silence(each);
 }
 
 void circuits_close(circuits *self)

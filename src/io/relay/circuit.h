@@ -20,11 +20,15 @@ typedef struct circuits {
     int poller;
     list all;
     size_t count, count_max;
+    int64_t silence_ns;
     char buffer[CIRCUIT_TURN_BYTES];
 } circuits;
 
 void circuits_open(circuits *self, const job *members, logger log, int poller, size_t count_max);
 void circuits_close(circuits *self);
+
+/* From now on, cuts a circuit one of whose neighbouring hosts is silent for that long. */
+void circuits_limit_silence(circuits *self, int64_t silence_ns);
 
 /* Takes a visitor that asks for a hop, and answers it once that is made or has failed. */
 void circuits_extend(circuits *self, visitor *asking);

@@ -33,6 +33,7 @@ typedef struct station {
 
 struct relay {
     logger log;
+    int64_t peer_timeout_ns;
     int above_fd;
     station *station;
     pthread_t thread;
@@ -196,7 +197,9 @@ plait_status relay_start(job *members, const settings *options, relay **out, fau
 
     if (!self)
         return fault_no_memory(why);
-    *self = (relay){.log = {options->log, members->rank}, .above_fd = -1};
+    *self = (relay){.log = {options->log, members->rank},
+                    .peer_timeout_ns = options->peer_timeout_ns,
+                    .above_fd = -1};
     if ((own.relays && open_station(self, members, circuits_max, why)) ||
         join_vigil(self, members, &own, connector_patience_ns(options), why)) {
         relay_free(self);
@@ -220,7 +223,9 @@ void relay_linger(relay *self, int64_t wait_ns)
     if (!own)
         return;
     stop_thread(self);
-    vigil_begin(&own->vigil, self->above_fd);
+    /* A host that loses power hangs up nothing, and no engine is left to notice. */
+    circuits_limit_silence(&own->circuits, self->peer_timeout_ns);
+    vigil_begin(&own->vigil, self->above_fd, self->peer_timeout_ns);
     self->above_fd = -1;
     while (!vigil_advance(&own->vigil) || own->circuits.count) {
         if (clock_now_ns() >= deadline_ns) {

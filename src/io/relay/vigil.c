@@ -117,14 +117,20 @@ void vigil_admit(vigil *self, visitor *asking)
     list_append(&self->below, &added->link);
     self->count++;
     self->busy_count++;
+    socket_limit_silence(asking->fd, self->silence_ns);
     if (watch_start(&added->watch, asking->fd))
         dismiss(added);
 }
 
-void vigil_begin(vigil *self, int above_fd)
+void vigil_begin(vigil *self, int above_fd, int64_t silence_ns)
 {
-    if (above_fd >= 0)
+    self->silence_ns = silence_ns;
+    list_each (each, &self->below, ward, link)
+        socket_limit_silence(each->watch.fd, silence_ns);
+    if (above_fd >= 0) {
+        socket_limit_silence(above_fd, silence_ns);
         watch_start(&self->above, above_fd);
+    }
 }
 
 bool vigil_advance(vigil *self)
@@ -139,7 +145,8 @@ bool vigil_advance(vigil *self)
 
 void vigil_open(vigil *self, int poller, size_t count_max)
 {
-    *self = (vigil){.above = {poller, -1, above_ready}, .count_max = count_max};
+    *self = (vigil){
+        .above = {poller, -1, above_ready}, .count_max = count_max, .silence_ns = FOREVER_NS};
     list_init(&self->below);
 }
 

@@ -14,6 +14,7 @@ typedef struct vigil {
     watch above;
     list below;
     size_t count, count_max, busy_count; /* of those below */
+    int64_t silence_ns;
     bool has_reported;
 } vigil;
 
@@ -26,8 +27,9 @@ void vigil_close(vigil *self);
 /* Takes a rank that is below this one. */
 void vigil_admit(vigil *self, visitor *asking);
 
-/* For when this rank is done. It takes what vigil_dial gave, or -1. */
-void vigil_begin(vigil *self, int above_fd);
+/* For when this rank is done. It takes what vigil_dial gave, or -1. From then on, a host that is
+ * silent for that long counts as dead. */
+void vigil_begin(vigil *self, int above_fd, int64_t silence_ns);
 /* After that, and after each dispatch: whether all ranks are done. */
 bool vigil_advance(vigil *self);
 
