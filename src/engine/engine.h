@@ -27,7 +27,8 @@ typedef struct shortcut {
 /* None of these may call the engine. */
 typedef struct engine_driver {
     void *context;
-    void (*copy)(void *context, void *to, const void *from, size_t bytes);
+    /* It is cold if the target will have left the cache before anybody reads it. */
+    void (*copy)(void *context, void *to, const void *from, size_t bytes, bool cold);
     void (*reduce)(void *context, const reduction *job);
     const char *(*host_name)(void *context, int rank);
     /* Whether the way to a rank keeps order and loses nothing for as long as the rank lives. */

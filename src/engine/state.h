@@ -146,7 +146,7 @@ struct engine {
 static inline void engine_copy(engine *self, void *to, const void *from, size_t bytes)
 {
     if (bytes)
-        self->driver.copy(self->driver.context, to, from, bytes);
+        self->driver.copy(self->driver.context, to, from, bytes, false);
 }
 
 /* Memory that only the driver reads and writes. */

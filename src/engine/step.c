@@ -150,6 +150,21 @@ static void reduce(run *self, const slot *in, const step *sum, range elements, s
                      elements.count);
 }
 
+/* With 32 MiB of cache, writing past it gains 10% at 128 MiB, nothing at 16, and loses at 8. */
+#define COLD_BYTES (32 * MIB)
+
+static void copy(const run *self, const slot *in, const step *by, range elements, const void *from)
+{
+    const operation *call = self->owner;
+    const engine_driver *driver = &self->engine->driver;
+    size_t blocks = call->buffers.sides[STORE_OUTPUT].per_rank ? (size_t)call->buffers.size : 1;
+    size_t output_bytes = blocks * call->rounds * call->slice * call->buffers.element_bytes;
+
+    driver->copy(driver->context, locate(self, in, by->target, by->part, elements), from,
+                 elements.count * call->buffers.element_bytes,
+                 !by->follower_count && call->rounds > 1 && output_bytes >= COLD_BYTES);
+}
+
 void run_ready_step(run *self)
 {
     range elements = {0, 0};
@@ -167,9 +182,8 @@ void run_ready_step(run *self)
         if (elements.count && local->type == STEP_REDUCE)
             reduce(self, in, local, elements, STEP_NONE, NULL);
         else if (elements.count)
-            engine_copy(self->engine, locate(self, in, local->target, local->part, elements),
-                        locate(self, in, local->sources[0], local->part, elements),
-                        elements.count * self->owner->buffers.element_bytes);
+            copy(self, in, local, elements,
+                 locate(self, in, local->sources[0], local->part, elements));
         end(self, in, next.step);
     }
 }
@@ -217,8 +231,7 @@ void operation_receive(operation *self, const peer *from, const frame *head, con
         end(state, in, index);
         end(state, in, receive->feeds);
     } else {
-        engine_copy(state->engine, locate(state, in, receive->target, receive->part, elements),
-                    payload, head->length);
+        copy(state, in, receive, elements, payload);
         end(state, in, index);
     }
 }

@@ -53,9 +53,10 @@ static pace choose_pace(const group *self)
 static plait_status open_group(context *shared, const group *parent, const int *ranks, int count,
                                uint64_t id, group *out, fault *why)
 {
-    group self = {.shared = shared, .id = id, .size = count};
+    int *members = calloc((size_t)count + 1, sizeof *members);
+    group self = {.shared = shared, .id = id, .size = count, .members = members};
 
-    if (!(self.members = calloc((size_t)count + 1, sizeof *self.members)))
+    if (!members)
         return fault_no_memory(why);
     for (int i = 0; i < count; i++) {
         self.members[i] = parent ? parent->members[ranks[i]] : i;
@@ -78,7 +79,7 @@ static plait_status open_group(context *shared, const group *parent, const int *
 close_plans:
     plans_close(&self.cache);
 free_members:
-    free(self.members);
+    free(members);
     return status;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/float_mode.h"
 #include "base/hash.h"
 
 void plans_close(plans *self)
@@ -26,6 +27,8 @@ static void set_pace(const plans *self, const schedule *steps, const profile *de
     size_t unit = CACHE_LINE * steps->pieces;
 
     out->window = self->speed.window;
+    if (self->speed.slice_bytes && bytes > (double)self->speed.slice_bytes)
+        bytes = MAX(bytes / 4, (double)self->speed.slice_bytes);
     if (described->messages > 0) {
         bytes = MIN(described->slice_bytes, (double)FRAME_PAYLOAD_MAX / 4 * steps->pieces);
         out->window = MIN(described->window, WINDOW_MAX);
@@ -110,10 +113,14 @@ plait_status plans_get(plans *self, const int *members, int rank, const demand *
                      last->need.root == need->root;
 
     if (!same_need || last->chosen->key.in_place != key.in_place) {
+        uint64_t mode = float_mode_enter(); /* or this rank might plan differently */
         plan *found = NULL;
         plait_status status = plan_choose(self->where, need, &key.method, why);
 
-        if (status != PLAIT_OK || (status = find_or_build(self, members, rank, key, &found, why)))
+        if (status == PLAIT_OK)
+            status = find_or_build(self, members, rank, key, &found, why);
+        float_mode_leave(mode);
+        if (status != PLAIT_OK)
             return status;
         *last = (choice){*need, found};
     }

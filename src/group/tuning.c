@@ -6,11 +6,12 @@ tuning tuning_default(void)
 {
     return (tuning){
         /* Two ranks take 52 us, and 63 us with half this. More would not fit a ring's entry. */
-        .within_host = {64 * KIB, 4},
+        .within_host = {64 * KIB, 4, 0},
         /* Longer chunks save switches between ranks: 8 ranks take 605 us, and 850 us with half. */
-        .crowded_host = {128 * KIB, 4},
-        /* On loopback, half this costs 10% in system calls, and twice this gains nothing. */
-        .across_hosts = {512 * KIB, 4},
+        .crowded_host = {128 * KIB, 4, 0},
+        /* On loopback, half this costs 10% in system calls, and twice this gains nothing. Many
+         * ranks need shorter chunks to keep links busy: nine in the lab reach 97% and not 93%. */
+        .across_hosts = {512 * KIB, 4, MIB},
         .scratch_bytes = 16 * MIB,
     };
 }

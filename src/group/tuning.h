@@ -6,7 +6,8 @@
 
 typedef struct pace {
     size_t chunk_bytes;
-    uint32_t window; /* rounds that are open at once */
+    uint32_t window;    /* rounds that are open at once */
+    size_t slice_bytes; /* unless 0: chunks shrink, down to a quarter, to keep a slice this short */
 } pace;
 
 typedef struct tuning {

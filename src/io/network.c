@@ -7,6 +7,7 @@
 
 #include "base/bins.h"
 #include "io/clock.h"
+#include "io/copy.h"
 #include "io/peers.h"
 #include "io/segment.h"
 #include "io/thread.h"
@@ -20,10 +21,13 @@ enum {
 
 /* ---- What the engine asks of its driver ---- */
 
-static void copy(void *context, void *to, const void *from, size_t bytes)
+static void copy(void *context, void *to, const void *from, size_t bytes, bool cold)
 {
     (void)context;
-    memcpy(to, from, bytes);
+    if (cold)
+        copy_past_cache(to, from, bytes);
+    else
+        memcpy(to, from, bytes);
 }
 
 static void reduce(void *context, const reduction *wanted)

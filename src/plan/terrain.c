@@ -27,7 +27,7 @@ static double fastest_nic_bps(const fabric *graph, int site)
 
 static void take_averages(terrain *self)
 {
-    uint64_t count = (uint64_t)self->host_count;
+    uint64_t count = (uint64_t)MAX(self->host_count, 2);
     double hops = 0, latency_s = 0;
 
     self->rate_bps = fastest_nic_bps(self->graph, self->sites[0]);

@@ -6,9 +6,9 @@
 
 /* ---- What an engine asks of its driver ---- */
 
-static void copy(void *context, void *to, const void *from, size_t bytes)
+static void copy(void *context, void *to, const void *from, size_t bytes, bool cold)
 {
-    (void)context;
+    (void)cold, (void)context;
     memcpy(to, from, bytes);
 }
 

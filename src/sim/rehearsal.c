@@ -8,6 +8,8 @@
 
 /* Of all ranks together: the steps of their schedules, and those steps in all rounds. */
 static const double STEPS_MAX = 40e6, STEPS_RUN_MAX = 4e9;
+/* Each end of a pair of ranks that talk takes 2 KiB. */
+static const double PEERS_MAX = 1.5e6;
 /* Pieces are made so long that there are about this many. */
 static const double PIECES_WANTED = 2e6;
 
@@ -32,9 +34,9 @@ typedef struct stage {
 
 /* ---- What an engine asks of its driver ---- */
 
-static void copy(void *owner, void *to, const void *from, size_t bytes)
+static void copy(void *owner, void *to, const void *from, size_t bytes, bool cold)
 {
-    (void)owner, (void)to, (void)from, (void)bytes;
+    (void)cold, (void)owner, (void)to, (void)from, (void)bytes;
 }
 
 static void reduce(void *owner, const reduction *job)
@@ -124,7 +126,8 @@ static void deliver(void *owner, int from, int to, const frame *head)
     stage *self = owner;
 
     engine_meet(self->players[to].shared.core, from);
-    engine_deliver(self->players[to].shared.core, from, head, self->addresses);
+    if (head->type != FRAME_FAIL) /* whose text is not carried; its sender has it */
+        engine_deliver(self->players[to].shared.core, from, head, self->addresses);
     drive(&self->players[to]);
 }
 
@@ -177,7 +180,14 @@ static plait_status open_traffic(stage *self, fault *why)
             sent_bytes += (double)(each->part.end - each->part.begin) / SPAN_END / 2;
     }
     sent_bytes *= (double)wanted->need.block_bytes * wanted->size * wanted->calls;
+
+    double peer_count = (double)steps->inflow_count * wanted->size;
     schedule_free(steps);
+    if (peer_count > PEERS_MAX)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "%s by %s has about %.3g connections, which is too many to simulate; try "
+                         "fewer hosts, or plait plan",
+                         collective_name(key.kind), algorithm_name(key.method), peer_count / 2);
     if (step_count > STEPS_MAX ||
         step_count * sample->collective.rounds * wanted->calls > STEPS_RUN_MAX)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,

@@ -18,7 +18,7 @@ void rig_draw(uint64_t seed, int size, rig *out)
     out->path_count = 1 + (int)seed_below(&seed, CLUSTER_PATHS_MAX);
     out->wanted = (algorithm)seed_below(&seed, ALGORITHM_COUNT + 1);
     out->reproducible = seed_below(&seed, 8) == 0;
-    out->speed = (pace){CACHE_LINE << seed_below(&seed, 5), 1 + (uint32_t)seed_below(&seed, 6)};
+    out->speed = (pace){CACHE_LINE << seed_below(&seed, 5), 1 + (uint32_t)seed_below(&seed, 6), 0};
     out->allowance_bytes = seed_below(&seed, 4) ? (size_t)256 << seed_below(&seed, 7) : 0;
     out->scratch_bytes = 4 * KIB << seed_below(&seed, 6);
 }

@@ -36,9 +36,9 @@ static uint8_t next_byte(stage *self)
     return self->script < self->end ? *self->script++ : 0;
 }
 
-static void copy(void *owner, void *to, const void *from, size_t bytes)
+static void copy(void *owner, void *to, const void *from, size_t bytes, bool cold)
 {
-    (void)owner;
+    (void)cold, (void)owner;
     memcpy(to, from, bytes);
 }
 
@@ -176,7 +176,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const engine_driver driver = {&self,       copy,   reduce,         host_name,
                                   is_lossless, forget, .phantom = NULL};
     const engine_limits limits = {(size_t)(next_byte(&self) % 4) * KIB, 16 * KIB, SECOND_NS};
-    const pace speed = {256, 2};
+    const pace speed = {256, 2, 0};
     fault why;
 
     self.shared = (context){.size = RANKS,

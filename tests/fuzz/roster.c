@@ -31,9 +31,9 @@ static card sound_card(int rank, int size)
         .transports = TRANSPORT_SHM | TRANSPORT_TCP,
         .port = 1,
         .address_count = 3,
-        .addresses = {{4, 8, {127, 0, 0, 1}, "lo", false, false},
-                      {4, 23, {10, 0, 0, host}, "eth0", false, false},
-                      {6, 64, {0xfd, host}, "eth1", false, false}},
+        .addresses = {{4, 8, {127, 0, 0, 1}, .nic = "lo"},
+                      {4, 23, {10, 0, 0, host}, .nic = "eth0"},
+                      {6, 64, {0xfd, host}, .nic = "eth1"}},
     };
 }
 

@@ -26,7 +26,8 @@ static void write_dense(uint64_t seed, FILE *to)
     for (int host = 0; host < count; host++)
         fprintf(to, "  h%d: [next, back, up, out, in]\n", host);
     fputs("links:\n", to);
-    for (int host = 0, chord = 2 + (int)seed_below(&seed, count - 3); host < count; host++) {
+    for (int host = 0, chord = 2 + (int)seed_below(&seed, MAX(count, 5) - 3); host < count;
+         host++) {
         uint64_t extras = 1 + seed_below(&seed, 3);
 
         fprintf(to, "  - {between: [h%d/next, h%d/back], rate: %dGbit}\n", host, (host + 1) % count,

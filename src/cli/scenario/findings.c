@@ -42,7 +42,7 @@ static algorithm take_fastest(const findings *found, bool *struck)
 {
     algorithm best = ALGORITHM_ANY;
 
-    for (algorithm method = 0; found->others && method < ALGORITHM_COUNT; method++) {
+    for (algorithm method = 0; method < ALGORITHM_COUNT; method++) {
         if (!struck[method] && found->others[method] < PLAN_NEVER_S &&
             (best == ALGORITHM_ANY || found->others[method] < found->others[best]))
             best = method;
@@ -74,7 +74,8 @@ static void print_json(const scenario *about, const findings *found, double peak
     fputs(found->others ? "],\n \"runners_up\": [" : "", stdout);
     comma = "";
     struck[about->method] = true;
-    for (algorithm next; (next = take_fastest(found, struck)) != ALGORITHM_ANY; comma = ",")
+    for (algorithm next; found->others && (next = take_fastest(found, struck)) != ALGORITHM_ANY;
+         comma = ",")
         printf("%s\n  {\"algorithm\": \"%s\", \"seconds\": %.9g}", comma, algorithm_name(next),
                found->others[next]);
     printf("]}\n");
@@ -104,7 +105,8 @@ static void print_text(const scenario *about, const findings *found, double peak
         printf("  and %d more, of %d links\n", count - LINKS_SHOWN, about->graph->link_count);
     count = 0;
     struck[about->method] = true;
-    for (algorithm next; (next = take_fastest(found, struck)) != ALGORITHM_ANY; count++)
+    for (algorithm next; found->others && (next = take_fastest(found, struck)) != ALGORITHM_ANY;
+         count++)
         printf("%s  %-11s %10s  %6.2f times as long\n", count ? "" : "\nrunners-up\n",
                algorithm_name(next), seconds_text(found->others[next]),
                found->others[next] / found->seconds);

@@ -106,7 +106,7 @@ static plait_status name_unreachable(survey *site, fault *why)
 
 static bool could_be_spared(const survey *site)
 {
-    for (const pairing *it = site->nics.all; it < site->nics.all + site->nics.count; it++)
+    for (const pairing *it = site->nics.all; it && it < site->nics.all + site->nics.count; it++)
         if (!it->answered && survey_errand(site, it->a, it->b).loose)
             return true;
     return false;
@@ -144,7 +144,7 @@ static bool has_silence_cost_a_nic(const survey *site)
 {
     const found_nic *nics = site->found.nics;
 
-    for (const pairing *it = site->nics.all; it < site->nics.all + site->nics.count; it++)
+    for (const pairing *it = site->nics.all; it && it < site->nics.all + site->nics.count; it++)
         if (!it->answered &&
             (nics[it->a].network == FABRIC_NONE || nics[it->b].network == FABRIC_NONE))
             return true;

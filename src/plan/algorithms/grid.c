@@ -34,7 +34,7 @@ static team enter_line(builder *out, const placement *where, int level, int *ran
 static void allreduce_lane(builder *out, const placement *where, const lanes *all, const lane *own,
                            holding mine, int *ranks)
 {
-    span wholes[GRID_LEVELS_MAX];
+    span wholes[GRID_LEVELS_MAX] = {{0}};
 
     mine.part = span_between(mine.part, own->begin, own->end);
     for (int at = 0; at < own->stage_count; at++) {

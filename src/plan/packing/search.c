@@ -199,8 +199,10 @@ static bool do_without(search *self, sapling *victim, double allowed_peak, doubl
     }
     self->sapling_count--;
     reload(self);
-    for (int i = 0; i < SHIFTS_A_TREE * count && self->peak > allowed_peak; i++)
-        search_shift(self, self->saplings[i % (count - 1)].source);
+    for (int pass = 0; pass < SHIFTS_A_TREE; pass++) {
+        for (int i = 0; i < count - 1 && self->peak > allowed_peak; i++)
+            search_shift(self, self->saplings[i].source);
+    }
     self->sapling_count++;
 
     bool done = self->peak <= allowed_peak;
