@@ -1,7 +1,7 @@
 # The commands that people type. CMake does the building; each variant has a folder under build/.
 
 PREFIX ?= /usr/local
-TEST = ctest --output-on-failure --no-tests=error --test-dir
+TEST = ctest --output-on-failure --no-tests=error --parallel 2 --test-dir
 
 options_library =
 options_demo = -DPLAIT_EXAMPLES=ON
@@ -54,7 +54,7 @@ test: lint test-quick build/asan build/tsan build/fuzz
 	scripts/test-neon build/release
 	$(TEST) build/asan
 	$(TEST) build/tsan
-	$(TEST) build/fuzz --tests-regex '^fuzz_' --parallel 2
+	$(TEST) build/fuzz --tests-regex '^fuzz_'
 
 lint: need-test build/release
 	scripts/lint build/release

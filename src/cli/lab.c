@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/units.h"
 #include "cli/cli.h"
@@ -170,11 +171,13 @@ static plait_status report(lab_job *job, fault *why)
 
 static int run_job(lab_job *job)
 {
+    int64_t next_ns = 0;
     fault why;
 
     if (plan_job(job, &why))
         return cli_refuse(LAB_PROGRAM, "%s", why.text);
-    if (build(job, &why) || set_environment(job, &why))
+    if (build(job, &why) || set_environment(job, &why) ||
+        tend_links(job, 0, STDERR_FILENO, &next_ns, &why))
         return cli_fail(LAB_PROGRAM, "%s", why.text);
 
     int status = launch_run(&(launch){.program = LAB_PROGRAM,

@@ -278,6 +278,11 @@ engine *network_engine(const network *self)
     return self->core;
 }
 
+bool network_is_local(const network *self)
+{
+    return list_is_empty(&self->streams);
+}
+
 int network_fd(const network *self)
 {
     return self->epoll_fd;

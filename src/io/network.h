@@ -21,6 +21,8 @@ void network_linger(network *self, int64_t wait_ns);
 void network_free(network *self);
 
 engine *network_engine(const network *self);
+/* Whether all its paths are shared memory. */
+bool network_is_local(const network *self);
 
 /* Takes a step of local work, or else looks for frames; sends what comes of it. Returns whether
  * anything moved. Within a host it makes no system call. */

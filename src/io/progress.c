@@ -17,7 +17,7 @@
 #define BACKGROUND_SPIN_NS (50 * MICROSECOND_NS)
 /* Where ranks share cores, a wait lasts as long as the others' turns, and ranks that sleep tend to
  * be woken on one core: at 500 us, 8 ranks on 2 cores took 1.5 times as long for 1 MiB. So there a
- * call yields for longer, until it has had to sleep once. */
+ * call yields for longer, until it has had to sleep once. Over TCP the kernel needs the cores. */
 #define CROWDED_SPIN_NS (20 * MILLISECOND_NS)
 /* While spinning, between looks at connections and the time. */
 #define LOOK_PERIOD_NS (50 * MICROSECOND_NS)
@@ -256,7 +256,8 @@ static void drive_until(progress *self, condition done, const void *argument, in
 
     atomic_store_explicit(&self->caller_drives, true, memory_order_relaxed);
     self->wait_count++;
-    self->caller.spin_ns = self->crowded ? CROWDED_SPIN_NS : CALLER_SPIN_NS;
+    self->caller.spin_ns =
+        self->crowded && network_is_local(self->driven) ? CROWDED_SPIN_NS : CALLER_SPIN_NS;
     if (self->background.asleep) {
         wake(&self->background);
         network_rouse(self->driven);

@@ -23,8 +23,9 @@ static const double CHUNK_BYTES = 128 * 1024;
  * On the lab's slow links, half the least cost 1% in overhead, and twice the least up to 6%. */
 static const double CHUNK_S = 50e-6;
 static const double LEAST_CHUNK_BYTES = 16 * 1024, MOST_CHUNK_BYTES = 512 * 1024;
-/* In the lab, 2 and 4 did alike. With 8, queues grew and a torus lost 7%. */
-static const double SPARE_ROUNDS = 3;
+/* In the lab, a window under 4 left a central server idle at times. With 8 spare rounds, queues
+ * grew and a torus lost 7%. */
+static const double SPARE_ROUNDS = 2, LEAST_WINDOW = 4;
 /* Of one block, in all open rounds. A sum needs about as much scratch. */
 static const double OPEN_BYTES = 15 * 1024 * 1024;
 /* In a crowded group each hop waits for a turn on a core, and ranks pay for each other's work. */
@@ -124,7 +125,8 @@ void cost_set_pace(const census *group, collective kind, profile *plan)
     double under_way =
         (plan->latency_s + plan->path_s * slice_bytes) / (plan->link_s * slice_bytes);
 
-    double roomy = smaller(SPARE_ROUNDS + 2 * under_way, open_bytes / slice_bytes);
+    double roomy =
+        smaller(larger(LEAST_WINDOW, SPARE_ROUNDS + 2 * under_way), open_bytes / slice_bytes);
 
     plan->window = plan->fenced ? 1 : (uint32_t)smaller(larger(roomy, 2 + under_way), 32);
     plan->slice_bytes = plan->fenced ? 1e15 : smaller(slice_bytes, open_bytes / plan->window);
