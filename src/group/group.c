@@ -74,7 +74,7 @@ static plait_status open_group(context *shared, const group *parent, const int *
     if (status != PLAIT_OK)
         goto close_plans;
     *out = self;
-    return PLAIT_OK;
+    return PLAIT_OK; /* NOLINT(clang-analyzer-unix.Malloc): the copy holds the members */
 
 close_plans:
     plans_close(&self.cache);
