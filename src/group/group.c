@@ -73,8 +73,8 @@ static plait_status open_group(context *shared, const group *parent, const int *
     status = scope_open(shared->core, id, self.members, count, self.rank, &self.home, why);
     if (status != PLAIT_OK)
         goto close_plans;
-    *out = self;
-    return PLAIT_OK; /* NOLINT(clang-analyzer-unix.Malloc): the copy holds the members */
+    *out = self; /* NOLINT(clang-analyzer-unix.Malloc): the copy holds the members */
+    return PLAIT_OK;
 
 close_plans:
     plans_close(&self.cache);
