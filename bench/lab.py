@@ -12,8 +12,12 @@ from typing import Any
 import jobs
 from targets import MIB
 
-# Open MPI's numbers for its ring algorithms. By default it takes others, which do far worse here.
-OPENMPI_RINGS = {"allreduce": "4", "allgather": "4", "reduce_scatter": "3"}
+# Open MPI's rings. Its block form of reduce-scatter has none, so that takes recursive halving.
+OPENMPI_ALGORITHMS = {
+    "allreduce": ("coll_tuned_allreduce_algorithm", "4"),
+    "allgather": ("coll_tuned_allgather_algorithm", "4"),
+    "reduce_scatter": ("coll_tuned_reduce_scatter_block_algorithm", "3"),
+}
 CONNECT_S = 6
 
 
@@ -71,7 +75,7 @@ class Lab:
         words += ["mpirun.openmpi", "-n", str(self.ask("plan", trial)["ranks"])]
         words += [word for each in jobs.KEEP_FREED_MEMORY for word in ("-x", each.split("=")[0])]
         words += ["--mca", "coll_tuned_use_dynamic_rules", "1", "--mca"]
-        words += [f"coll_tuned_{trial.collective}_algorithm", OPENMPI_RINGS[trial.collective]]
+        words += OPENMPI_ALGORITHMS[trial.collective]
         program = str(self.programs / jobs.PROGRAMS["openmpi"])
         variants = [[*words, program]]
         if trial.fabric.startswith(("rails:", "random:")) and "," in trial.fabric:
