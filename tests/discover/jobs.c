@@ -21,7 +21,7 @@ static struct shared {
     atomic_int used;
     struct slot {
         atomic_bool ready;
-        char key[32];
+        char key[64];
         size_t size;
         uint8_t value[4096];
     } slots[SLOTS];
@@ -41,7 +41,7 @@ static plait_store_result store_set(void *dies, const char *key, const void *val
     int index = atomic_fetch_add(&shared->used, 1);
 
     rank_check(index < SLOTS && size <= sizeof shared->slots->value, "the store is full");
-    if (dies && strncmp(key, "report/", 7) == 0 && strcmp(strrchr(key, '/'), "/1") == 0)
+    if (dies && strstr(key, "/report/") && strcmp(strrchr(key, '/'), "/1") == 0)
         raise(SIGKILL);
 
     struct slot *slot = &shared->slots[index];

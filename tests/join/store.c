@@ -8,16 +8,19 @@
 #include "support/check.h"
 
 enum {
-    SLOTS = 32
+    SLOTS = 64
 };
 
 /* A log of writes, of which the last for a key counts. */
 typedef struct store {
     atomic_int used, hits;
-    bool broken;
+    atomic_bool broken;
+    /* Any key that holds this text has a foreign value, which opens with this version. */
+    const char *spoilt_key;
+    uint32_t spoilt_version;
     struct slot {
         atomic_bool ready;
-        char key[32];
+        char key[64];
         size_t size;
         uint8_t value[4096];
     } slots[SLOTS];
@@ -28,6 +31,10 @@ static store *shared;
 static plait_store_result store_set(void *opaque, const char *key, const void *value, size_t size)
 {
     store *self = opaque;
+
+    if (self->broken)
+        return PLAIT_STORE_FAILED;
+
     int index = atomic_fetch_add(&self->used, 1);
 
     rank_check(index < SLOTS && size <= sizeof self->slots[0].value, "the store is full");
@@ -49,13 +56,20 @@ static plait_store_result store_get(void *opaque, const char *key, void *value, 
     rank_check(wait_ms >= 0, "a wait of %d ms", wait_ms);
     if (self->broken)
         return PLAIT_STORE_FAILED;
+    if (self->spoilt_key && strstr(key, self->spoilt_key)) {
+        memset(value, 0, capacity);
+        memcpy(value, &self->spoilt_version, capacity < 4 ? capacity : 4);
+        memset((char *)value + 4, 1, capacity > 4);
+        *size = 3000;
+        return PLAIT_STORE_OK;
+    }
     for (int index = SLOTS - 1; index >= 0; index--) {
         const struct slot *slot = &self->slots[index];
 
         if (atomic_load(&slot->ready) && strcmp(slot->key, key) == 0) {
             memcpy(value, slot->value, slot->size < capacity ? slot->size : capacity);
             *size = slot->size;
-            atomic_fetch_add(&self->hits, 1);
+            atomic_fetch_add(&self->hits, strcmp(key, "start") != 0);
             return PLAIT_STORE_OK;
         }
     }
@@ -100,9 +114,8 @@ TEST(ranks_meet_with_few_calls_and_each_job_has_its_own_key)
     secret *keys = ranks_share(2 * sizeof *keys);
 
     run(8, "PLAIT_TRANSPORTS=tcp", connect_eight, &keys[0]);
-    assert_int_equal(shared->used, 8 + 2);
+    assert_int_equal(shared->used, 8 + 3);
     assert_in_range(shared->hits, 8, 3 * 8);
-    memset(shared, 0, sizeof *shared);
     run(8, "PLAIT_TRANSPORTS=shm", connect_eight, &keys[1]);
     assert_memory_not_equal(&keys[0], &keys[1], sizeof *keys);
     ranks_unshare(keys, 2 * sizeof *keys);
@@ -115,11 +128,14 @@ static int differ_in_size(int rank, void *unused)
 
     (void)unused;
     if (rank == 2) {
-        mesh_fail_to_join(&config, PLAIT_ERROR_MISMATCH, "has world size 5", "has world size 2");
+        rank_barrier(3);
+        rank_setenv("PLAIT_TIMEOUT", "%s", "50ms");
+        mesh_fail_to_join(&config, PLAIT_ERROR_TIMEOUT, "has world size 5", "has world size 2");
         return 0;
     }
     mesh_join(&pair, &config);
     mesh_leave(&pair);
+    rank_barrier(3);
     return 0;
 }
 
@@ -144,21 +160,22 @@ TEST(a_wrong_key_is_named_to_all_and_never_stored)
     assert_null(memmem(shared, sizeof *shared, "theirs", 6));
 }
 
-/* The third process claims a rank whose card is already in the store, before the start can end. */
+/* The third process claims a rank whose card is already in the store. That looks like an earlier
+ * start, so it waits for a new one first. */
 static int claim_rank_1_twice(int process, void *unused)
 {
     plait_config config = config_for(process ? 1 : 0, 2);
     mesh pair;
 
     (void)unused;
-    while (process != 1 && !atomic_load(&shared->slots[process ? 0 : 1].ready))
-        usleep(1000);
-    if (process == 1) {
-        mesh_fail_to_join(&config, PLAIT_ERROR_MISMATCH, "two processes claim rank 1", "RANK");
-        return 0;
+    if (process < 2) {
+        mesh_join(&pair, &config);
+        mesh_leave(&pair);
     }
-    mesh_join(&pair, &config);
-    mesh_leave(&pair);
+    rank_barrier(3);
+    rank_setenv("PLAIT_TIMEOUT", "%s", "50ms");
+    if (process == 2)
+        mesh_fail_to_join(&config, PLAIT_ERROR_TIMEOUT, "two processes claim rank 1", "RANK");
     return 0;
 }
 
@@ -185,6 +202,58 @@ TEST(a_missing_rank_is_named_whoever_runs_out_of_time_first)
     }
 }
 
+static bool has_key(const char *end)
+{
+    for (const struct slot *it = shared->slots; it < shared->slots + SLOTS; it++) {
+        if (atomic_load(&it->ready) && strstr(it->key, end))
+            return true;
+    }
+    return false;
+}
+
+/* Leaves the store as ranks 0 and 1 would if they were killed while they waited for rank 2. */
+static int die_while_waiting(int process, void *unused)
+{
+    plait_config config = config_for(process, 3);
+
+    (void)unused;
+    if (process == 2) {
+        while (!has_key("card/1"))
+            usleep(1000);
+        shared->broken = true;
+    } else {
+        mesh_fail_to_join(&config, PLAIT_ERROR_SYSTEM, "the store failed", "");
+    }
+    return 0;
+}
+
+/* Rank 0 comes last, so that the others find the earlier start first. */
+static int connect_three(int rank, void *unused)
+{
+    plait_config config = config_for(rank, 3);
+    mesh all;
+
+    (void)unused;
+    rank_barrier(3);
+    if (rank == 0)
+        usleep(50000);
+    mesh_join(&all, &config);
+    mesh_connect_all(&all);
+    mesh_leave(&all);
+    return 0;
+}
+
+TEST(a_store_can_be_used_again_however_the_last_start_ended)
+{
+    run(3, NULL, die_while_waiting, NULL);
+    assert_false(has_key("verdict"));
+    shared->broken = false;
+    run(3, NULL, connect_three, NULL);
+    run(3, NULL, differ_in_key, NULL);
+    run(3, NULL, connect_three, NULL);
+    run(3, NULL, connect_three, NULL);
+}
+
 typedef struct bad_store {
     int rank;
     const char *key; /* that already has a value; NULL for a store that fails */
@@ -197,13 +266,14 @@ static int meet_bad_store(int process, void *argument)
 {
     const bad_store *bad = argument;
     plait_config config = config_for(bad->rank, 2);
-    uint8_t value[3000] = {0};
+    uint8_t start[12] = {[4] = 1};
 
     (void)process;
-    store_u32(value, bad->version);
+    store_u32(start, PROTOCOL_VERSION);
+    store_set(shared, "start", start, sizeof start);
     shared->broken = !bad->key;
-    if (bad->key)
-        store_set(shared, bad->key, value, sizeof value);
+    shared->spoilt_key = bad->key;
+    shared->spoilt_version = bad->version;
     mesh_fail_to_join(&config, bad->status, bad->part, "");
     return 0;
 }
@@ -215,7 +285,10 @@ TEST(foreign_values_and_a_failing_store_are_errors)
         {1, "verdict", 1000, PLAIT_ERROR_MISMATCH, "rank 0 speaks protocol version 1000"},
         {0, "card/1", PROTOCOL_VERSION, PLAIT_ERROR_SYSTEM, "\"card/1\" is not plait's"},
         {1, "verdict", PROTOCOL_VERSION, PLAIT_ERROR_SYSTEM, "\"verdict\" is not plait's"},
-        {1, NULL, 0, PLAIT_ERROR_SYSTEM, "the store failed to get \"verdict\""},
+        {1, "start", 1000, PLAIT_ERROR_MISMATCH, "rank 0 speaks protocol version 1000"},
+        {1, "start", PROTOCOL_VERSION, PLAIT_ERROR_SYSTEM, "\"start\" is not plait's"},
+        {1, NULL, 0, PLAIT_ERROR_SYSTEM, "the store failed to get \"start\""},
+        {0, NULL, 0, PLAIT_ERROR_SYSTEM, "the store failed to set \"card/0\""},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -238,6 +311,7 @@ int main(void)
         cmocka_unit_test_setup(a_rank_beyond_the_size_of_rank_0_is_told, empty_store),
         cmocka_unit_test_setup(a_wrong_key_is_named_to_all_and_never_stored, empty_store),
         cmocka_unit_test_setup(the_loser_of_a_duplicate_rank_is_told, empty_store),
+        cmocka_unit_test_setup(a_store_can_be_used_again_however_the_last_start_ended, empty_store),
         cmocka_unit_test(a_missing_rank_is_named_whoever_runs_out_of_time_first),
         cmocka_unit_test(foreign_values_and_a_failing_store_are_errors),
     };

@@ -8,6 +8,7 @@
 
 #include "base/list.h"
 #include "fabric/document.h"
+#include "io/join/shelf.h"
 #include "io/join/sockets.h"
 
 enum {
@@ -27,7 +28,7 @@ typedef struct line {
 } line;
 
 struct exchange {
-    const plait_config *store; /* NULL if there are connections */
+    shelf store; /* without a config if there are connections */
     const roster *all;
     int rank, line_count;
     fault loss;     /* the first */
@@ -96,40 +97,29 @@ static void line_ready(watch *woken, int64_t now_ns)
 
 /* ---- A store ---- */
 
-static plait_status put(const exchange *self, const char *key, const uint8_t *bytes, size_t size,
-                        fault *why)
-{
-    if (self->store->store_set(self->store->store, key, bytes, size) == PLAIT_STORE_OK)
-        return PLAIT_OK;
-    return fault_set(why, PLAIT_ERROR_SYSTEM, "the store failed to set \"%s\" for %s", key,
-                     card_text(&self->all->members[self->rank].card));
-}
-
 /* Leaves the message in the line, if it is there. The first question is only for its size. */
 static plait_status get(exchange *self, const char *key, line *it, fault *why)
 {
-    const plait_config *config = self->store;
-    size_t size = 0, again = 0;
-    plait_store_result result =
-        config->store_get(config->store, key, it->head, HEAD_BYTES, &size, 0);
+    shelved head = {.bytes = it->head, .capacity = HEAD_BYTES};
+    plait_status status = shelf_look(&self->store, key, 0, &head, why);
+    size_t size = head.size;
 
-    if (result == PLAIT_STORE_ABSENT)
-        return PLAIT_OK;
-    if (result == PLAIT_STORE_OK && size >= HEAD_BYTES && size <= HEAD_BYTES + DOCUMENT_BYTES_MAX) {
-        free(it->body);
-        it->body = malloc(size);
-        if (!it->body)
-            return fault_no_memory(why);
-        result = config->store_get(config->store, key, it->body, size, &again, 0);
-    }
-    if (result != PLAIT_STORE_OK)
-        return fault_set(why, PLAIT_ERROR_SYSTEM, "the store failed to get \"%s\" for %s", key,
-                         card_text(&self->all->members[self->rank].card));
-    if (!again || again != size || !is_sound(self, it->body) ||
+    if (status || !head.found)
+        return status;
+    if (size < HEAD_BYTES || size > HEAD_BYTES + DOCUMENT_BYTES_MAX)
+        return shelf_malformed(key, why);
+    free(it->body);
+    it->body = malloc(size);
+    if (!it->body)
+        return fault_no_memory(why);
+
+    shelved whole = {.bytes = it->body, .capacity = size};
+
+    if ((status = shelf_look(&self->store, key, 0, &whole, why)))
+        return status;
+    if (!whole.found || whole.size != size || !is_sound(self, it->body) ||
         load_u32(it->body + 4) != size - HEAD_BYTES)
-        return fault_set(
-            why, PLAIT_ERROR_SYSTEM,
-            "the store's value for \"%s\" is not plait's; give each start an empty store", key);
+        return shelf_malformed(key, why);
     memcpy(it->head, it->body, HEAD_BYTES);
     memmove(it->body, it->body + HEAD_BYTES, size - HEAD_BYTES);
     it->done = size;
@@ -158,7 +148,8 @@ plait_status exchange_create(const meeting *meet, const roster *all, int poller,
 
     if (!self)
         return fault_no_memory(why);
-    self->store = meet->config->store_set ? meet->config : NULL;
+    if (meet->config->store_set)
+        self->store = (shelf){meet->config, &meet->own, all->members[0].card.process};
     self->all = all;
     self->rank = meet->own.rank;
     self->line_count = count;
@@ -208,8 +199,8 @@ plait_status exchange_send(exchange *self, int rank, const void *bytes, size_t s
     char key[48];
 
     snprintf(key, sizeof key, "%s/%d/%u", rank ? "order" : "report", rank + self->rank, it->sent++);
-    if (whole && self->store)
-        status = put(self, key, whole, HEAD_BYTES + size, why);
+    if (whole && self->store.config)
+        status = shelf_put(&self->store, key, whole, HEAD_BYTES + size, why);
     else if (whole)
         socket_send_all(it->watch.fd, whole, HEAD_BYTES + size, deadline_ns);
     free(whole);
@@ -219,7 +210,7 @@ plait_status exchange_send(exchange *self, int rank, const void *bytes, size_t s
 plait_status exchange_take(exchange *self, int rank, message *out, fault *why)
 {
     line *it = &self->lines[rank];
-    plait_status status = self->store ? fetch(self, rank, why) : PLAIT_OK;
+    plait_status status = self->store.config ? fetch(self, rank, why) : PLAIT_OK;
     size_t size = line_size(it) - HEAD_BYTES;
     uint32_t kind = load_u32(it->head);
 
@@ -249,7 +240,7 @@ int64_t exchange_next_ns(const exchange *self, int64_t waiting_since_ns, int64_t
 {
     int64_t pause_ns = MAX((now_ns - waiting_since_ns) / 16, MILLISECOND_NS);
 
-    return self->store ? now_ns + MIN(pause_ns, longest_pause_ns) : FOREVER_NS;
+    return self->store.config ? now_ns + MIN(pause_ns, longest_pause_ns) : FOREVER_NS;
 }
 
 /* Everyone first gets what the kernel takes at once, so that a stopped rank holds up few. */
@@ -257,7 +248,7 @@ plait_status exchange_announce(exchange *self, plait_status status, const void *
                                int64_t deadline_ns, fault *why)
 {
     uint8_t *whole = wrap(status, body, size);
-    line *end = self->lines + (self->store ? 0 : self->line_count);
+    line *end = self->lines + (self->store.config ? 0 : self->line_count);
 
     if (!whole)
         return fault_no_memory(why);
@@ -269,7 +260,7 @@ plait_status exchange_announce(exchange *self, plait_status status, const void *
     }
     for (line *it = self->lines + 1; it < end; it++)
         socket_send_all(it->watch.fd, whole + it->done, size - it->done, deadline_ns);
-    status = self->store ? put(self, "outcome", whole, size, why) : PLAIT_OK;
+    status = self->store.config ? shelf_put(&self->store, "outcome", whole, size, why) : PLAIT_OK;
     free(whole);
     return status;
 }

@@ -24,7 +24,7 @@ typedef struct card {
     uint64_t machine; /* the running kernel */
     uint64_t network; /* the machine and the network namespace */
     uint64_t host;    /* the network and the host's name */
-    uint64_t process; /* random; it also names the rank's Unix socket */
+    uint64_t process; /* random, and never 0; it also names the rank's Unix socket */
     uint64_t cpus[CARD_CPU_WORDS];
 
     size_t address_count;

@@ -112,6 +112,7 @@ static plait_status meet_others(job *self, meeting *meet, fault *why)
         return fault_set(why, PLAIT_ERROR_SYSTEM, "libsodium cannot start");
     start_card(meet);
     randombytes_buf(&meet->own.process, sizeof meet->own.process);
+    meet->own.process |= 1;
     if (open_listeners(self, meet, why))
         return why->status;
     if (meet->config->store_set)
