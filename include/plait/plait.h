@@ -89,18 +89,25 @@ typedef struct plait_config {
     int64_t timeout_ms; /* for the start and for each call; or PLAIT_NO_TIMEOUT */
 
     /* A key-value store that all ranks share, used instead of master_addr. Both functions are
-     * called only from plait_init, on its thread. The store must hold no keys of an earlier start.
+     * called only from plait_init, on its thread. Keys of an earlier start do no harm.
      * store_get may wait up to wait_ms for the key. It copies at most capacity bytes of the value
      * and sets *size to its whole length. */
     void *store;
     plait_store_result (*store_set)(void *store, const char *key, const void *value, size_t size);
     plait_store_result (*store_get)(void *store, const char *key, void *value, size_t capacity,
                                     size_t *size, int wait_ms);
+
+    /* A thread that waits for a call runs this every wait_hook_period_ms, or else every 100 ms: to
+     * look for signals, say, or to keep another library going. It may call plait. If it returns
+     * anything but 0, the group of the awaited call fails, as after plait_abort. */
+    int (*wait_hook)(void *argument);
+    void *wait_hook_argument;
+    int wait_hook_period_ms;
 } plait_config;
 
 #define PLAIT_CONFIG_INIT                                                                          \
     {                                                                                              \
-        sizeof(plait_config), -1, 0, NULL, 0, NULL, 0, NULL, NULL, NULL                            \
+        sizeof(plait_config), -1, 0, NULL, 0, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0             \
     }
 
 /* Joins the job, and returns when all ranks have. A NULL config reads the environment. */

@@ -33,6 +33,46 @@ void comm_release_and_unlock(plait_comm *self)
         session_free(owner);
 }
 
+static void fail(plait_comm *self, const char *deed)
+{
+    session *owner = self->owner;
+    fault why;
+
+    fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) %s", owner->shared.rank,
+                job_host_name(owner->members, owner->shared.rank), deed);
+    scope_fail(self->inner.home, &why);
+    progress_hand_over(owner->driver);
+}
+
+/* Finalizing the job's group ends all groups. */
+static bool is_ended_by(const plait_comm *self, const plait_comm *finalized)
+{
+    return self == finalized || finalized->is_job;
+}
+
+/* A job that is being finalized waits for the calls of all its groups. */
+static void run_wait_hook(void *awaited)
+{
+    plait_comm *self = awaited;
+    session *owner = self->owner;
+
+    if (!owner->wait_hook(owner->wait_hook_argument))
+        return;
+    comm_lock(self);
+    list_each (each, &owner->comms, plait_comm, link) {
+        if (each == self || (self->finalizing && is_ended_by(each, self)))
+            fail(each, "was interrupted");
+    }
+    comm_unlock(self);
+}
+
+bool comm_await(plait_comm *self, condition done, const void *argument, int64_t wait_ns)
+{
+    interlude between = {run_wait_hook, self, self->owner->wait_hook_period_ns};
+
+    return progress_until_with(self->owner->driver, done, argument, wait_ns, &between);
+}
+
 /* ---- Starting ---- */
 
 static plait_status open_job(session *owner, plait_comm **out)
@@ -81,6 +121,8 @@ plait_status plait_subgroup(plait_comm *comm, const int *ranks, int count, plait
 {
     if (!comm || !subgroup)
         return refuse("subgroup: %s is NULL", comm ? "subgroup" : "comm");
+    if (session_is_inherited(comm->owner))
+        return refuse_child("subgroup");
 
     plait_comm *made = calloc(1, sizeof *made);
     plait_status status = made ? PLAIT_OK : fault_no_memory(&last_error);
@@ -135,12 +177,6 @@ static bool is_quiet(const plait_comm *self)
     return scope_is_settled(self->inner.home);
 }
 
-/* Finalizing the job's group ends all groups. */
-static bool is_ended_by(const plait_comm *self, const plait_comm *finalized)
-{
-    return self == finalized || finalized->is_job;
-}
-
 static bool calls_have_finished(const void *finalized)
 {
     list_each (each, &((const plait_comm *)finalized)->owner->comms, plait_comm, link) {
@@ -161,7 +197,7 @@ static bool callbacks_have_returned(const void *finalized)
 
 plait_status plait_finalize(plait_comm *comm)
 {
-    if (!comm)
+    if (!comm || session_is_inherited(comm->owner))
         return PLAIT_OK;
 
     session *owner = comm->owner;
@@ -170,7 +206,8 @@ plait_status plait_finalize(plait_comm *comm)
     if (progress_is_own_thread(owner->driver))
         return refuse("finalize: a callback must not finalize");
     comm_lock(comm);
-    progress_until(owner->driver, calls_have_finished, comm, FOREVER_NS);
+    comm->finalizing = true;
+    comm_await(comm, calls_have_finished, comm, FOREVER_NS);
 
     bool had_failed = scope_failure(comm->inner.home);
     fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) has finalized", owner->shared.rank,
@@ -196,14 +233,10 @@ plait_status plait_abort(plait_comm *comm)
 {
     if (!comm)
         return refuse("abort: comm is NULL");
-
-    session *owner = comm->owner;
-    fault why;
-    fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) has aborted the group", owner->shared.rank,
-                job_host_name(owner->members, owner->shared.rank));
+    if (session_is_inherited(comm->owner))
+        return refuse_child("abort");
     comm_lock(comm);
-    scope_fail(comm->inner.home, &why);
-    progress_hand_over(owner->driver);
+    fail(comm, "has aborted the group");
     comm_unlock(comm);
     return PLAIT_OK;
 }
@@ -224,6 +257,8 @@ plait_status plait_set_timeout(plait_comm *comm, int64_t timeout_ms)
 {
     if (!comm)
         return refuse("set_timeout: comm is NULL");
+    if (session_is_inherited(comm->owner))
+        return refuse_child("set_timeout");
     comm_lock(comm);
 
     plait_status status = timeout_from_ms(timeout_ms, &comm->inner.timeout_ns, &last_error);

@@ -48,12 +48,17 @@ static plait_status start(plait_comm *comm, const call *given, const post *lette
     return status;
 }
 
+static const char *name_of(const call *given, const post *letter)
+{
+    return given ? collective_name(given->kind) : letter->sending ? "send" : "recv";
+}
+
 plait_status comm_call(plait_comm *self, const call *given, const post *letter, plait_request **out)
 {
     if (!self)
-        return refuse("%s: comm is NULL", given             ? collective_name(given->kind)
-                                          : letter->sending ? "send"
-                                                            : "recv");
+        return refuse("%s: comm is NULL", name_of(given, letter));
+    if (session_is_inherited(self->owner))
+        return refuse_child(name_of(given, letter));
 
     session *owner = self->owner;
     plait_request blocking;
@@ -74,7 +79,7 @@ plait_status comm_call(plait_comm *self, const call *given, const post *letter, 
         /* Even a receive that is done at once may owe its sender an answer. */
         if (is_done(made) && (!hasty || engine_has_addressee(owner->shared.core)))
             progress_hand_over(owner->driver);
-        progress_until(owner->driver, is_done, made, FOREVER_NS);
+        comm_await(self, is_done, made, FOREVER_NS);
         status = read_outcome(made);
         comm_release_and_unlock(self);
     }
@@ -88,8 +93,12 @@ static plait_status await(plait_request **request, int64_t wait_ns, int *done)
     *done = 1;
     if (!self)
         return PLAIT_OK;
+    if (session_is_inherited(self->comm->owner)) {
+        *request = NULL;
+        return refuse_child("wait");
+    }
     comm_lock(self->comm);
-    if (!progress_until(self->comm->owner->driver, is_done, self, wait_ns)) {
+    if (!comm_await(self->comm, is_done, self, wait_ns)) {
         *done = 0;
         comm_unlock(self->comm);
         return PLAIT_OK;
@@ -136,6 +145,8 @@ plait_status plait_notify(plait_request **request, plait_callback callback, void
 
     plait_request *self = *request;
     plait_comm *comm = self->comm;
+    if (session_is_inherited(comm->owner))
+        return refuse_child("notify");
     *request = NULL;
     comm_lock(comm);
     self->callback = callback;

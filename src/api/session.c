@@ -1,12 +1,29 @@
 /* Putting a session together, and taking it apart. */
 #include "api/session.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 /* After a failure a relay stays only for the news to pass through it, so that the others' errors
  * name the cause and not the relay. */
 #define FAILED_LINGER_NS SECOND_NS
+
+enum {
+    DEFAULT_WAIT_HOOK_PERIOD_MS = 100
+};
+
+unsigned fork_count;
+
+static void count_fork(void)
+{
+    fork_count++;
+}
+
+static void watch_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
 
 /* A program built against an older header passes a shorter struct. */
 static plait_status read_config(const plait_config *given, plait_config *out, fault *why)
@@ -52,6 +69,21 @@ static plait_status read_options(const plait_config *config, session *self, faul
     if ((status = algorithm_parse(options->algorithm, &self->shared.wanted, why)) != PLAIT_OK)
         fault_write(why, status, "PLAIT_ALGORITHM: %s", why->text);
     return status;
+}
+
+static plait_status read_wait_hook(const plait_config *config, session *self, fault *why)
+{
+    int period_ms = config->wait_hook_period_ms;
+
+    if (period_ms < 0)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "the config's wait_hook_period_ms is %d; give 1 or more", period_ms);
+    self->wait_hook = config->wait_hook;
+    self->wait_hook_argument = config->wait_hook_argument;
+    self->wait_hook_period_ns =
+        config->wait_hook ? (period_ms ? period_ms : DEFAULT_WAIT_HOOK_PERIOD_MS) * MILLISECOND_NS
+                          : FOREVER_NS;
+    return PLAIT_OK;
 }
 
 static plait_status describe_fabric(session *self, fault *why)
@@ -112,14 +144,19 @@ static plait_status start_engine(session *self, fault *why)
 
 plait_status session_start(const plait_config *config, session **out, fault *why)
 {
+    static pthread_once_t watching = PTHREAD_ONCE_INIT;
     session *self = calloc(1, sizeof *self);
     plait_config whole;
     plait_status status = self ? read_config(config, &whole, why) : fault_no_memory(why);
 
+    pthread_once(&watching, watch_for_forks);
     if (status == PLAIT_OK) {
         list_init(&self->comms);
+        self->forks = fork_count;
         status = read_options(&whole, self, why);
     }
+    if (status == PLAIT_OK)
+        status = read_wait_hook(&whole, self, why);
     if (status == PLAIT_OK)
         status = job_join(&whole, &self->options, &self->members, why);
     if (status == PLAIT_OK)

@@ -17,13 +17,17 @@ typedef struct session {
     context shared;
     list comms;
     bool leaving;
+    int (*wait_hook)(void *argument);
+    void *wait_hook_argument;
+    int64_t wait_hook_period_ns; /* FOREVER_NS if there is none */
+    unsigned forks;              /* of the process that started it */
 } session;
 
 struct plait_comm {
     group inner;
     session *owner;
     list link;
-    bool is_job;
+    bool is_job, finalizing;
     int holders;        /* the program until it finalizes, and each request */
     int callback_count; /* that are still to return */
 };
@@ -49,6 +53,17 @@ plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault
 /* Without the lock, after session_leave. */
 void session_free(session *self);
 
+/* How many calls of fork lie between this process and the one that first started a session. */
+extern unsigned fork_count;
+
+/* In a child of fork the lock may be taken, and the connections are still the parent's. */
+static inline bool session_is_inherited(const session *self)
+{
+    return self->forks != fork_count;
+}
+
+#define refuse_child(name) refuse("%s: a child of fork must not use its parent's groups", name)
+
 plait_status timeout_from_ms(int64_t timeout_ms, int64_t *timeout_ns, fault *why);
 
 /* ---- comm.c ---- */
@@ -61,6 +76,9 @@ static inline void comm_unlock(const plait_comm *self)
 {
     progress_unlock(self->owner->driver);
 }
+
+/* progress_until, with the program's wait hook. The caller holds the group. */
+bool comm_await(plait_comm *self, condition done, const void *argument, int64_t wait_ns);
 
 /* Gives up one hold and the lock. It may free the group and the session. */
 void comm_release_and_unlock(plait_comm *self);

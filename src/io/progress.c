@@ -250,45 +250,78 @@ static void await_change(progress *self, int64_t deadline_ns)
     }
 }
 
-static void drive_until(progress *self, condition done, const void *argument, int64_t deadline_ns)
+static void drive_until(progress *self, condition done, const void *argument, lull *quiet,
+                        int64_t deadline_ns)
 {
-    lull quiet = {0};
-
     atomic_store_explicit(&self->caller_drives, true, memory_order_relaxed);
     self->wait_count++;
-    self->caller.spin_ns =
-        self->crowded && network_is_local(self->driven) ? CROWDED_SPIN_NS : CALLER_SPIN_NS;
+    if (!quiet->tired)
+        self->caller.spin_ns =
+            self->crowded && network_is_local(self->driven) ? CROWDED_SPIN_NS : CALLER_SPIN_NS;
     if (self->background.asleep) {
         wake(&self->background);
         network_rouse(self->driven);
     }
     do
-        drive(self, &self->caller, &quiet, deadline_ns);
+        drive(self, &self->caller, quiet, deadline_ns);
     while (!done(argument) && !is_past(deadline_ns));
     atomic_store_explicit(&self->caller_drives, false, memory_order_relaxed);
     summon_waiters(self);
-    if (!engine_is_idle(network_engine(self->driven)))
-        unpark(self);
 }
 
-bool progress_until(progress *self, condition done, const void *argument, int64_t wait_ns)
+/* Returns whether this thread has driven. */
+static bool wait_or_drive(progress *self, condition done, const void *argument, lull *quiet,
+                          int64_t deadline_ns)
+{
+    while (caller_drives(self) && !done(argument) && !is_past(deadline_ns)) {
+        progress_hand_over(self);
+        if (!done(argument))
+            await_change(self, deadline_ns);
+    }
+    if (self->stopping)
+        summon_waiters(self);
+    if (caller_drives(self) || done(argument) || self->stopped)
+        return false;
+    drive_until(self, done, argument, quiet, deadline_ns);
+    return true;
+}
+
+static int64_t deadline_in(int64_t wait_ns)
+{
+    return wait_ns < FOREVER_NS ? clock_now_ns() + wait_ns : FOREVER_NS;
+}
+
+/* The background thread is not woken for an interlude. It steps in by itself if one is long. */
+bool progress_until_with(progress *self, condition done, const void *argument, int64_t wait_ns,
+                         const interlude *between)
 {
     if (!done(argument) && wait_ns == 0) {
         progress_hand_over(self);
     } else if (!done(argument)) {
-        int64_t deadline_ns = wait_ns < FOREVER_NS ? clock_now_ns() + wait_ns : FOREVER_NS;
+        int64_t deadline_ns = deadline_in(wait_ns);
+        lull quiet = {0};
+        bool drove = false;
 
-        while (caller_drives(self) && !done(argument) && !is_past(deadline_ns)) {
-            progress_hand_over(self);
-            if (!done(argument))
-                await_change(self, deadline_ns);
+        for (;;) {
+            int64_t pause_ns = deadline_in(between->period_ns);
+
+            drove |= wait_or_drive(self, done, argument, &quiet, MIN(deadline_ns, pause_ns));
+            if (done(argument) || self->stopped || pause_ns >= deadline_ns)
+                break;
+            progress_unlock(self);
+            between->run(between->argument);
+            progress_lock(self);
         }
-        if (self->stopping)
-            summon_waiters(self);
-        if (!caller_drives(self) && !done(argument) && !self->stopped)
-            drive_until(self, done, argument, deadline_ns);
+        if (drove && !self->stopped && !engine_is_idle(network_engine(self->driven)))
+            unpark(self);
     }
     return done(argument);
+}
+
+bool progress_until(progress *self, condition done, const void *argument, int64_t wait_ns)
+{
+    return progress_until_with(self, done, argument, wait_ns,
+                               &(interlude){.period_ns = FOREVER_NS});
 }
 
 /* ---- The background thread ---- */

@@ -32,6 +32,16 @@ void progress_unlock(progress *self);
 typedef bool (*condition)(const void *argument);
 bool progress_until(progress *self, condition done, const void *argument, int64_t wait_ns);
 
+/* Something that a waiting thread does now and then, without the lock. */
+typedef struct interlude {
+    void (*run)(void *argument);
+    void *argument;
+    int64_t period_ns; /* FOREVER_NS for never */
+} interlude;
+
+bool progress_until_with(progress *self, condition done, const void *argument, int64_t wait_ns,
+                         const interlude *between);
+
 /* For a blocking call: whether nobody else is driving or dozing, and the network has been looked
  * after of late, so that the call may run inline. */
 bool progress_allows_haste(progress *self);

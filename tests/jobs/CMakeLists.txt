@@ -6,7 +6,7 @@ else()
     target_compile_definitions(test_jobs PUBLIC SANITIZED=0)
 endif()
 
-foreach(name IN ITEMS arguments buffers faults groups hosts lifetime memory messages mismatch
+foreach(name IN ITEMS arguments buffers faults groups hook hosts lifetime memory messages mismatch
                       numbers requests resources threads)
     plait_test(jobs_${name} SOURCES ${name}.c USES test_jobs plait)
 endforeach()

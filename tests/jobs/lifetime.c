@@ -169,6 +169,12 @@ JOB_TEST(a_forked_child_that_exits_has_no_effect, RANKS)
 
     /* The sanitizers' exit handlers do not expect threads to have vanished. */
     pid_t child = fork();
+    if (child == 0) {
+        must_fail(plait_barrier(world, NULL), PLAIT_ERROR_ARGUMENT, "barrier: a child of fork");
+        must_fail(plait_abort(world), PLAIT_ERROR_ARGUMENT, "a child of fork");
+        must_fail(plait_wait(&request), PLAIT_ERROR_ARGUMENT, "a child of fork");
+        must(plait_finalize(world));
+    }
     if (child == 0 && SANITIZED)
         _exit(0);
     if (child == 0)
@@ -214,7 +220,7 @@ typedef struct store {
     atomic_int used;
     struct entry {
         atomic_bool ready;
-        char key[32], value[4096];
+        char key[64], value[4096];
         size_t size;
     } entries[2 * RANKS + 2];
 } store;
