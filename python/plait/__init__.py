@@ -1,0 +1,1 @@
+"""Collective communication for training on Ethernet clusters. `plait.torch` is the backend."""

@@ -1,0 +1,30 @@
+"""Makes the name "plait" known to torch.distributed.
+
+Every `import torch` runs this, so it loads and compiles nothing until a group is made.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+
+def _create_group(options: Any, backend_options: object) -> Any:
+    from plait.torch._groups import create_group
+
+    return create_group(options, backend_options)
+
+
+def register() -> None:
+    import torch.distributed as dist
+
+    if dist.is_available():
+        dist.Backend.register_backend(
+            "plait", _create_group, extended_api=True, devices=["cpu", "cuda"]
+        )
+
+
+def register_quietly() -> None:
+    """An exception here would break `import torch` for programs that have no use for plait."""
+    with contextlib.suppress(Exception):
+        register()
