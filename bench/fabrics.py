@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times plait on emulated fabrics, beside their bounds, Open MPI, its baselines and its simulator.
+"""Times plait on emulated fabrics, beside their bounds, its peers, baselines and simulator.
 
 The exit status is 1 if a target is missed, a value is wrong or a job fails.
 """
@@ -8,30 +8,39 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import importlib.util
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import cli
+import host
 import jobs
-from compare import list_of, stop_on_signals
+import lab_torch
 from lab import Lab, Trial
 from targets import KIB
 
 BCUBE = "bcube:3x3@200Mbit"
 TORUS = "torus:3x3@200Mbit,100Mbit"
 ONE_RAIL = "rails:9@200Mbit"
+UNEVEN_RAILS = "rails:4@400Mbit,100Mbit"
 # Each with the share of its optimum that all-reduce must reach.
 REGULAR = {
     ONE_RAIL: 0.9,
     "rails:9@200Mbit,200Mbit": 0.9,
-    "rails:4@400Mbit,100Mbit": 0.9,
+    UNEVEN_RAILS: 0.9,
     BCUBE: 0.9,
     f"{BCUBE} --fail h0/eth0": 0.85,
     TORUS: 0.9,
     "ring:4@200Mbit": 0.9,
 }
+# These are timed on the halves of all-reduce too.
+GRIDS = (BCUBE, TORUS)
+HALVES = ("allgather", "reduce_scatter")
 IRREGULAR = {f"random:{seed}@100Mbit,200Mbit,400Mbit": 0.85 for seed in range(1, 11)}
+# Each with how many times as fast as Gloo's a step of DDP must be.
+DDP = {UNEVEN_RAILS: 1.1, BCUBE: 1.6, ONE_RAIL: 0.95}
 TORUS_ALGORITHMS = ("sequential", "pipelined", "split")
 TORUS_RATIOS = (1, 1.5, 2, 3, 4)
 VGG19_BYTES = 575_000_000
@@ -56,15 +65,19 @@ class Row:
     def __str__(self) -> str:
         limits = [f"{sign} {n}" for sign, n in ((">=", self.least), ("<=", self.most)) if n]
         verdict = f"{'met' if self.met else 'missed':6} {', '.join(limits)}" if self.judged else ""
-        return f"{self.name:50}{self.details:52}{self.ratio:6.3f}  {verdict}".rstrip()
+        return f"{self.name:50}{self.details:66}{self.ratio:6.3f}  {verdict}".rstrip()
 
 
 def against_bound(lab: Lab, trial: Trial, least: float) -> Row:
     bound_s, own_s = lab.ask("plan", trial)["bound_seconds"], lab.plait_s(trial)
-    peer_s = lab.openmpi_s(trial)
-    details = (
-        f"bound {bound_s:.3f}, plait {own_s:.3f}, Open MPI {peer_s:.3f} ({bound_s / peer_s:.0%})"
-    )
+    together = ("allreduce", *(HALVES if trial.fabric in GRIDS else ()))
+    peers = {
+        "Open MPI": lab.openmpi_s(trial),
+        "Gloo": lab_torch.gloo_s(lab, trial.fabric, together)[trial.collective],
+    }
+    details = f"bound {bound_s:.3f}, plait {own_s:.3f}"
+    for name, peer_s in peers.items():
+        details += f", {name} {peer_s:.3f} ({bound_s / peer_s:.0%})"
     return Row(f"{trial.collective} {trial.fabric}", details, bound_s / own_s, least)
 
 
@@ -72,8 +85,8 @@ def regular(lab: Lab) -> Iterator[Row]:
     """16 MiB on regular fabrics: the bound over plait's time"""
     for fabric, least in REGULAR.items():
         yield against_bound(lab, Trial(fabric), least)
-    for fabric in (BCUBE, TORUS):
-        for collective in ("allgather", "reduce_scatter"):
+    for fabric in GRIDS:
+        for collective in HALVES:
             yield against_bound(lab, Trial(fabric, collective), 0.85)
 
 
@@ -138,7 +151,18 @@ def training(lab: Lab) -> Iterator[Row]:
     yield Row("all-reduce of 575 MB", f"{cube_s:.1f} against {flat_s:.1f}", cube_s / flat_s)
 
 
-SUITES = {suite.__name__: suite for suite in (regular, irregular, bml, torus, simulator, training)}
+def ddp(lab: Lab) -> Iterator[Row]:
+    """A step of DDP with 16 MiB of gradients: Gloo's time, in its best layout, over plait's"""
+    for fabric, least in DDP.items():
+        own_s, gloo_s, untuned_s = lab_torch.ddp_steps(lab, fabric)
+        details = f"plait {own_s:.3f}, Gloo {gloo_s:.3f}, untuned Gloo {untuned_s:.3f}"
+        yield Row(fabric, f"{details} ({untuned_s / own_s:.2f})", gloo_s / own_s, least)
+
+
+SUITES = {
+    suite.__name__: suite for suite in (regular, irregular, bml, torus, simulator, training, ddp)
+}
+TORCH_SUITES = ("regular", "irregular", "ddp")
 
 
 def plot_torus(lab: Lab, path: Path) -> None:
@@ -168,12 +192,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--build", type=Path, required=True, metavar="DIR", help="with the benchmark and examples")
-    add("--only", type=list_of(list(SUITES)), default=SUITES, help="some of " + ", ".join(SUITES))
+    suites = cli.list_of(list(SUITES))
+    add("--only", type=suites, default=SUITES, help="some of " + ", ".join(SUITES))
     add("--plot", type=Path, metavar="FILE", help="draw the torus algorithms; needs matplotlib")
     arguments = parser.parse_args()
     lab = Lab(arguments.build.resolve() / "bin", timeout_s=200)
-    if not (lab.programs / jobs.PROGRAMS["openmpi"]).exists():
+    if not (lab.programs / host.PROGRAMS["openmpi"]).exists():
         parser.error(f"{arguments.build} was not built with -DPLAIT_BENCH=ON")
+    if set(arguments.only) & set(TORCH_SUITES) and not importlib.util.find_spec("torch"):
+        parser.error(f"{sys.executable} has no torch, which {', '.join(TORCH_SUITES)} need")
 
     print("Seconds a call on float32, measured on emulated links.")
     verdicts = []
@@ -192,5 +219,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    stop_on_signals()
+    cli.stop_on_signals()
     sys.exit(main())

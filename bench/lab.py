@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import re
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import host
 import jobs
 from targets import MIB
 
@@ -32,6 +35,11 @@ class Trial:
     def calls_a_timing(self) -> int:
         return 10 if self.size < MIB else 1
 
+    def flags(self, expected_s: float) -> list[str]:
+        """Up to five timings, after a shorter call that opens the connections."""
+        calls = self.calls_a_timing * max(1, min(5, int(4 / expected_s)))
+        return ["--sizes", f"{self.size // 16},{self.size}", "-w", "0", "-n", str(calls)]
+
 
 @dataclass(frozen=True)
 class Lab:
@@ -46,21 +54,18 @@ class Lab:
         """What `plait plan` or `plait sim` says."""
         words = [self.plait, command, *trial.fabric.split(), "--json", "--bytes", str(trial.size)]
         words += ["--collective", trial.collective, "--algorithm", trial.algorithm, *options]
-        answer: dict[str, Any] = json.loads(jobs.execute(words, self.timeout_s))
+        answer: dict[str, Any] = json.loads(jobs.execute(words, self.timeout_s).out)
         return answer
 
     def command(self, fabric: str, *options: str) -> list[str]:
         name, *failures = fabric.split()
         return [self.plait, "lab", "--quiet", "--no-prefix", *failures, *options, name, "--"]
 
-    def time(self, trial: Trial, words: list[str]) -> float:
-        """The median of up to five timings, after a shorter call that opens the connections."""
+    def time(self, trial: Trial, words: list[str], timeout_s: float | None = None) -> float:
         plan = self.ask("plan", trial)
-        calls = trial.calls_a_timing * max(1, min(5, int(4 / plan["seconds"])))
-        sizes = (trial.size // 16, trial.size)
-        words = [*words, trial.collective, "--json", "--sizes", ",".join(map(str, sizes))]
-        words += ["--placement", "in", "-w", "0", "-n", str(calls)]
-        report = jobs.parse_report(jobs.execute(words, self.timeout_s), plan["ranks"])
+        words = [*words, trial.collective, "--json", "--placement", "in"]
+        output = jobs.execute([*words, *trial.flags(plan["seconds"])], timeout_s or self.timeout_s)
+        (report,) = jobs.parse_reports(output.out, plan["ranks"], 1)
         return float(report["results"][-1]["in_place"]["time_us"]) / 1e6
 
     @functools.cache  # noqa: B019 - there is one lab, and suites share their measurements
@@ -76,13 +81,20 @@ class Lab:
         words += [word for each in jobs.KEEP_FREED_MEMORY for word in ("-x", each.split("=")[0])]
         words += ["--mca", "coll_tuned_use_dynamic_rules", "1", "--mca"]
         words += OPENMPI_ALGORITHMS[trial.collective]
-        program = str(self.programs / jobs.PROGRAMS["openmpi"])
-        variants = [[*words, program]]
-        if trial.fabric.startswith(("rails:", "random:")) and "," in trial.fabric:
-            first_nic = ["--mca", "btl_tcp_if_exclude", "lo,mgmt,eth1,eth2,eth3"]
-            variants = [*filter(self.connects, variants), [*words, *first_nic, program]]
+        program = str(self.programs / host.PROGRAMS["openmpi"])
         ring = Trial(trial.fabric, trial.collective, trial.size, "ring")
-        return min(self.time(ring, variant) for variant in variants)
+        all_nics = [*words, program]
+        if not (trial.fabric.startswith(("rails:", "random:")) and "," in trial.fabric):
+            return self.time(ring, all_nics)
+        first_nic = [*words, "--mca", "btl_tcp_if_exclude", "lo,mgmt,eth1,eth2,eth3", program]
+        start_s = time.monotonic()
+        best_s = self.time(ring, first_nic)
+        # One that connects may still hang later. Once it has taken longer, it is not the better.
+        patience_s = time.monotonic() - start_s + CONNECT_S
+        with contextlib.suppress(jobs.JobTimeoutError):
+            if self.connects(all_nics):
+                best_s = min(best_s, self.time(ring, all_nics, patience_s))
+        return best_s
 
     @staticmethod
     def connects(words: list[str]) -> bool:
@@ -96,7 +108,7 @@ class Lab:
     def training_s(self, fabric: str) -> float:
         """One epoch of the example trainer, as it reports it."""
         words = [*self.command(fabric), str(self.programs / "train"), "--epochs", "1"]
-        output = jobs.execute(words, self.timeout_s)
+        output = jobs.execute(words, self.timeout_s).out
         found = re.search(r"epoch 1/1: .*, ([\d.]+) s \(", output)
         if not found:
             raise jobs.JobError(f"the trainer printed no time: {output[-500:]!r}")
