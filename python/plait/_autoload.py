@@ -8,6 +8,8 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+DEVICES = ("cpu", "cuda")
+
 
 def _create_group(options: Any, backend_options: object) -> Any:
     from plait.torch._groups import create_group
@@ -20,7 +22,7 @@ def register() -> None:
 
     if dist.is_available():
         dist.Backend.register_backend(
-            "plait", _create_group, extended_api=True, devices=["cpu", "cuda"]
+            "plait", _create_group, extended_api=True, devices=list(DEVICES)
         )
 
 

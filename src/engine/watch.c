@@ -121,7 +121,7 @@ static bool time_out(engine *self, task *late)
         fault_append(&why, " and others");
     if (found.absent_only && !late->is_message)
         fault_append(&why, ", which did not make this call");
-    fault_append(&why, "; PLAIT_TIMEOUT sets the limit");
+    fault_append(&why, "; PLAIT_TIMEOUT is the limit, unless the program has set a timeout itself");
     scope_fail(late->home, &why);
     return true;
 }

@@ -68,8 +68,11 @@ def test_groups_of_plait_within_a_default_group_of_gloo():
 
 def for_the_cpu_alone(rank, size):
     assert dist.group.WORLD._get_backend(torch.device("cpu")).name() == "plait"
+    assert dist.group.WORLD._get_backend(torch.device("cuda")).name() == "gloo"
     assert total() == 11
     dist.barrier()
+    alone = dist.new_group(backend="plait")
+    assert (type(alone), alone.name(), total(alone)) == (dist.ProcessGroup, "plait", 11)
 
 
 def test_a_backend_for_each_device():

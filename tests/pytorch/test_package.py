@@ -58,7 +58,7 @@ def test_what_stops_the_compilation_is_named(monkeypatch, tmp_path):
     load = _binding.load.__wrapped__
     monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(tmp_path))
     monkeypatch.setenv("CXX", "no-such-compiler")
-    with pytest.raises(RuntimeError, match="no-such-compiler.*install g"):
+    with pytest.raises(RuntimeError, match=r"no-such-compiler.*install g"):
         load()
     _binding.cached_path().write_text("cut short")
     with pytest.raises(RuntimeError, match=f"delete {tmp_path}"):

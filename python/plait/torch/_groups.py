@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import atexit
 import functools
+import sys
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+import torch
+import torch.distributed as dist
+
+from plait._autoload import DEVICES
 from plait.torch import _binding
 
 
@@ -29,10 +34,7 @@ def _start() -> ModuleType:
     return binding
 
 
-def create_group(options: Any, backend_options: object) -> Any:
-    """Only the group's members call this."""
-    if backend_options is not None and not isinstance(backend_options, _start().Backend.Options):
-        raise TypeError(f"plait takes no pg_options of type {type(backend_options).__name__}")
+def _create_backend(options: Any) -> Any:
     is_default = not options.global_ranks_in_group
     ranks = options.global_ranks_in_group or range(options.group_size)
     _founders[:] = [each for each in _founders if each.backend.is_open and not is_default]
@@ -43,3 +45,32 @@ def create_group(options: Any, backend_options: object) -> Any:
     backend = _start().join(options.store, options.group_rank, options.group_size, options.timeout)
     _founders.append(_Founder(backend, {rank: place for place, rank in enumerate(ranks)}))
     return backend
+
+
+def _group_to_replace() -> Any:
+    """The group that torch is filling, if plait is its only backend and is not to be wrapped.
+
+    torch tells a backend neither. If its code has changed, the group merely keeps its name.
+    """
+    caller = sys._getframe()
+    while caller.f_back and caller.f_code.co_name != "_new_process_group_helper":
+        caller = caller.f_back
+    group = caller.f_locals.get("pg")
+    is_alone = caller.f_locals.get("backend") == "plait" and type(group) is dist.ProcessGroup
+    return group if is_alone and dist.get_debug_level() != dist.DebugLevel.DETAIL else None
+
+
+def create_group(options: Any, backend_options: object) -> Any:
+    """Only the members call this. Given a whole group, torch takes it in place of its own."""
+    if backend_options is not None and not isinstance(backend_options, _start().Options):
+        raise TypeError(f"plait takes no pg_options of type {type(backend_options).__name__}")
+    backend, plain = _create_backend(options), _group_to_replace()
+    if plain is None:
+        return backend
+    custom = dist.ProcessGroup.BackendType.CUSTOM
+    named = _start().named_group(plain.get_group_store(), options.group_rank, options.group_size)
+    named._set_default_backend(custom)
+    named.bound_device_id = plain.bound_device_id
+    for device in DEVICES:
+        named._register_backend(torch.device(device), custom, backend)
+    return named

@@ -9,6 +9,21 @@
 namespace plait
 {
 
+constexpr const char *NAME = "plait";
+
+struct Options final : c10d::Backend::Options {
+    explicit Options(Milliseconds limit = kBackendDefaultTimeout)
+        : c10d::Backend::Options(NAME, limit)
+    {
+    }
+
+    // It overrides a function only in the versions of torch that have it.
+    virtual c10::intrusive_ptr<c10d::Backend::Options> clone() const
+    {
+        return c10::make_intrusive<Options>(*this);
+    }
+};
+
 class Backend final : public c10d::Backend
 {
     using Type = c10d::OpType;
@@ -18,7 +33,7 @@ class Backend final : public c10d::Backend
   public:
     Backend(const std::shared_ptr<Group> &group, Milliseconds timeout)
         : c10d::Backend(plait_rank(group->comm.get()), plait_size(group->comm.get())),
-          options(c10::make_intrusive<Options>("plait", timeout)),
+          options(c10::make_intrusive<plait::Options>(timeout)),
           open_lane(std::make_shared<Lane>(group, timeout))
     {
         init();
@@ -77,7 +92,7 @@ class Backend final : public c10d::Backend
     // NOLINTNEXTLINE(readability-const-return-type): torch's declaration
     const std::string getBackendName() const override
     {
-        return "plait";
+        return NAME;
     }
 
     c10::intrusive_ptr<Options> getBackendOptions() override

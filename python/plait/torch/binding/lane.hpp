@@ -60,9 +60,9 @@ class Lane : public std::enable_shared_from_this<Lane>
     {
         uint64_t number = ++call_count;
 
-        if (order.blocking && order.timeout == c10d::kUnsetTimeout && queued_count == 0) {
-            RECORD_USER_SCOPE_WITH_INPUTS(order.title,
-                                          std::vector<c10::IValue>(inputs.begin(), inputs.end()));
+        // Only a Work shows the profiler a call in the way that it expects.
+        if (order.blocking && order.timeout == c10d::kUnsetTimeout && queued_count == 0 &&
+            !at::hasCallbacks()) {
             staging.await_device();
             post(Posting{comm(), nullptr});
             staging.deliver();

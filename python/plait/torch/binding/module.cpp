@@ -1,16 +1,32 @@
 // The Python module. torch's headers are slow to compile, so this is the only translation unit.
 #include <pybind11/chrono.h>
+#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
 #include "backend.hpp"
 
 namespace py = pybind11;
 
+// A plain group calls every backend from outside torch "custom". Python sees this as a plain one.
+struct NamedGroup final : c10d::ProcessGroup {
+    using ProcessGroup::ProcessGroup;
+
+    const std::string getBackendName() const override
+    {
+        return plait::NAME;
+    }
+};
+
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module)
 {
     using plait::Backend;
+    using plait::Options;
     using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
     py::module_::import("torch.distributed");
+    py::class_<Options, c10::intrusive_ptr<Options>, c10d::Backend::Options>(module, "Options")
+        .def(py::init<>())
+        .def("__copy__", &Options::clone)
+        .def("__deepcopy__", [](const Options &self, const py::object &) { return self.clone(); });
     py::class_<Backend, c10::intrusive_ptr<Backend>, c10d::Backend>(module, "Backend")
         .def_property_readonly("is_open", &Backend::is_open)
         .def_property_readonly("options", &Backend::getBackendOptions)
@@ -25,5 +41,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module)
                                                 timeout);
         },
         WithoutGil());
+    module.def("named_group", [](const c10::intrusive_ptr<c10d::Store> &store, int rank, int size) {
+        return c10::intrusive_ptr<c10d::ProcessGroup>(
+            c10::make_intrusive<NamedGroup>(store, rank, size));
+    });
     module.def("leave_all", plait::Job::leave_all, WithoutGil());
 }
