@@ -1,6 +1,10 @@
 # The commands that people type. CMake does the building; each variant has a folder under build/.
 
 PREFIX ?= /usr/local
+TORCH ?= 2.16.0
+OLDER_TORCH ?= 2.13.0
+PYTHON = TORCH_EXTENSIONS_DIR=$(CURDIR)/build/python/extensions PYTHONDONTWRITEBYTECODE= \
+    build/python/bin/python
 TEST = ctest --output-on-failure --no-tests=error --parallel 2 --test-dir
 
 options_library =
@@ -12,7 +16,8 @@ options_asan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=address,unde
 options_tsan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=thread
 options_fuzz = $(options_asan) -DPLAIT_FUZZ=ON
 
-.PHONY: all install demo bench bench-host bench-lab test test-quick lint format clean help always
+.PHONY: all install demo bench bench-host bench-lab test test-quick test-python \
+    test-conformance test-wheel lint format clean help always
 .NOTPARALLEL:
 
 all: need-build build/library
@@ -21,11 +26,14 @@ help:
 	@echo "make             build the library and the plait program in build/library"
 	@echo "make install     install them; PREFIX=$(PREFIX) and DESTDIR say where"
 	@echo "make demo        train a model on four ranks, and show an emulated BCube"
-	@echo "make bench-host  compare with Open MPI and MPICH on this host; BENCH=--help has options"
-	@echo "make bench-lab   compare with bounds and Open MPI on emulated fabrics; likewise"
+	@echo "make bench-host  compare with MPI and Gloo on this host; BENCH=--help has options"
+	@echo "make bench-lab   compare with bounds, Open MPI and Gloo on emulated fabrics; likewise"
 	@echo "make bench       both"
 	@echo "make test        the linters, and all tests with and without sanitizers"
-	@echo "make test-quick  the tests without sanitizers"
+	@echo "make test-quick  the C tests without sanitizers"
+	@echo "make test-python the tests of PyTorch and mpi4py, with TORCH=$(TORCH) in build/python"
+	@echo "make test-conformance  all of PyTorch's own distributed_test, on Gloo and on plait"
+	@echo "make test-wheel  pip install and the DDP example, also with OLDER_TORCH=$(OLDER_TORCH)"
 	@echo "make lint        the linters alone; make format lays out the code for them"
 	@echo "On Debian and Ubuntu each installs the packages that it lacks, and says so first."
 
@@ -40,24 +48,33 @@ demo: need-demo build/demo
 bench:
 	@$(MAKE) --keep-going --no-print-directory bench-host bench-lab
 
-bench-host: need-bench build/bench
-	python3 bench/compare.py --build build/bench $(BENCH)
+bench-host: need-bench build/bench build/python
+	$(PYTHON) bench/compare.py --build build/bench $(BENCH)
 
-bench-lab: need-bench build/bench
-	python3 bench/fabrics.py --build build/bench $(BENCH)
+bench-lab: need-bench build/bench build/python
+	$(PYTHON) bench/fabrics.py --build build/bench $(BENCH)
 
 test-quick: need-test build/release
 	$(TEST) build/release
 
-test: lint test-quick build/asan build/tsan build/fuzz
+test-python: need-test build/release build/python
+	$(PYTHON) -m pytest
+
+test-conformance: need-test build/python
+	$(PYTHON) tests/pytorch/conformance.py
+
+test-wheel: need-test build/python
+	scripts/test-wheel build/python $(TORCH) $(OLDER_TORCH)
+
+test: lint test-quick test-python build/asan build/tsan build/fuzz
 	scripts/test-package build/release
 	scripts/test-neon build/release
 	$(TEST) build/asan
 	$(TEST) build/tsan
 	$(TEST) build/fuzz --tests-regex '^fuzz_'
 
-lint: need-test build/release
-	scripts/lint build/release
+lint: need-test build/release build/python
+	scripts/lint build/release build/python
 
 format: need-test
 	scripts/lint --format
@@ -67,6 +84,9 @@ clean:
 
 need-%: always
 	@scripts/install-packages $*
+
+build/python: always
+	scripts/setup-python $@ $(TORCH)
 
 build/%: always
 	@test -f $@/build.ninja || cmake -S . -B $@ -G Ninja --log-level=WARNING $(options_$*)

@@ -28,7 +28,7 @@ typedef enum plait_status {
     PLAIT_ERROR_TIMEOUT = 4,
     PLAIT_ERROR_PEER = 5,     /* a rank died, left or cannot be reached */
     PLAIT_ERROR_MISMATCH = 6, /* ranks disagree on a call, a setting or who they are */
-    PLAIT_ERROR_ABORTED = 7,  /* plait_abort or plait_finalize ended the call */
+    PLAIT_ERROR_ABORTED = 7,  /* by plait_abort, plait_finalize or the wait hook */
 } plait_status;
 
 typedef enum plait_dtype {
