@@ -188,9 +188,9 @@ def compare(
     print(f"{outcome.hardware}\n{'; '.join(outcome.versions + settings)}")
     print(f"Microseconds a call on float32, {LABEL}.")
     print(f"Medians of {repeats} runs. The ratio is plait's time over the faster peer's.")
-    if with_gloo:
-        print("Beside the MPIs, Gloo has one run, and no part in the ratio.")
     waiting, gloo_times = gloo_jobs(cases if with_gloo else []), {}
+    if waiting:
+        print("Beside the MPIs, Gloo has one run, and no part in the ratio.")
     for (suite, _), group in itertools.groupby(cases, lambda case: (case.suite, case.transport)):
         table, shown = list(group), []
         print(tables.heading(table), flush=True)

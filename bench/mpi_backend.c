@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include <mpi.h>
 
@@ -11,6 +12,8 @@
 #include "reduce/reduce.h"
 
 #define WORLD MPI_COMM_WORLD
+/* Without it, 5 of 25 jobs hung on a busy machine. */
+#define PARTING_NS 30000000
 
 static const MPI_Datatype types[DTYPE_COUNT] = {
     [PLAIT_INT8] = MPI_INT8_T,     [PLAIT_UINT8] = MPI_UINT8_T,   [PLAIT_INT16] = MPI_INT16_T,
@@ -114,6 +117,10 @@ static plait_status stop(bool failed, __attribute__((unused)) fault *why)
 {
     if (failed)
         MPI_Abort(WORLD, EXIT_FAILURE);
+#ifdef MPICH_VERSION
+    /* On UCX's TCP, it can hang if one rank finalizes while another is still in its last call. */
+    nanosleep(&(struct timespec){.tv_nsec = PARTING_NS}, NULL);
+#endif
     MPI_Finalize();
     return PLAIT_OK;
 }
