@@ -23,5 +23,7 @@ target_link_libraries(program_stub PRIVATE stub_mpi)
 
 # MPICH's ranks spin while they wait, so the test wants both cores.
 add_test(NAME mpi_preload COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_preload.py)
-set_tests_properties(mpi_preload PROPERTIES TIMEOUT 600 PROCESSORS 2 ENVIRONMENT
-    "TEST_BUILD=${PROJECT_BINARY_DIR};TEST_SANITIZE=${PLAIT_SANITIZE}")
+set(variables TEST_BUILD=${PROJECT_BINARY_DIR} TEST_SANITIZE=${PLAIT_SANITIZE}
+    TEST_PROGRAM=$<TARGET_FILE:plait_cli>
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/tests/lab)
+set_tests_properties(mpi_preload PROPERTIES TIMEOUT 600 PROCESSORS 2 ENVIRONMENT "${variables}")

@@ -1,4 +1,4 @@
-"""Runs a program under either MPI, on loopback, with or without the preload.
+"""Runs a program under either MPI, on loopback or in the lab, with or without the preload.
 
 The program's first argument is a folder, in which each rank leaves a file."""
 
@@ -32,7 +32,10 @@ class Outcome:
         return [(int(ran), int(left)) for _, ran, left in sorted(COUNTER.findall(self.errors))]
 
 
-def launcher(mpi: str, ranks: int) -> list[str]:
+def launcher(mpi: str, ranks: int, fabric: str | None) -> list[str]:
+    if fabric:
+        lab = [str(BUILD / "bin/plait"), "lab", "--quiet", "--mpi", fabric]
+        return [*lab, "--", f"mpirun.{mpi}", "-n", str(ranks)]
     if mpi == "mpich":
         return [
             *("mpirun.mpich", "-n", str(ranks), "-launcher", "fork"),
@@ -66,6 +69,7 @@ def run(
     program: Sequence[str],
     arguments: Sequence[str] = (),
     preload: Path | None = PRELOAD,
+    fabric: str | None = None,
     **variables: str,
 ) -> Outcome:
     # A preload with sanitizers only loads into a program that has them, so not into mpirun.
@@ -74,7 +78,7 @@ def run(
         # Each job has its own, as Open MPI's race to make and remove a shared one.
         session = Path(folder, "session")
         session.mkdir()
-        words = [*launcher(mpi, ranks), *inner, *program, folder, *arguments]
+        words = [*launcher(mpi, ranks, fabric), *inner, *program, folder, *arguments]
         env = environment() | {"TMPDIR": str(session)} | variables
         with subprocess.Popen(
             words, stdin=subprocess.DEVNULL, stdout=errors, stderr=errors, env=env

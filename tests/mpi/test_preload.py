@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import launch
+from labs import needs_namespaces
 from launch import BUILD, MPIS, PRELOAD, Outcome
 
 SANITIZED = bool(os.environ.get("TEST_SANITIZE"))
@@ -20,6 +21,8 @@ SANITIZER_SETTINGS = {
     "TSAN_OPTIONS": "ignore_noninstrumented_modules=1 detect_deadlocks=0",
     "UCX_MEM_EVENTS": "no",
 }
+# These reach little code that the others do not, and sanitizers make each start slow.
+unsanitized = unittest.skipIf(SANITIZED, "it runs in the build without sanitizers")
 TAKEN = "threads moves oddities reductions communicators pending"
 
 
@@ -59,6 +62,7 @@ class PreloadTest(unittest.TestCase):
                 self.assert_same(taken, self.succeed(mpi, 2, TAKEN, preload=None))
                 self.assert_all_taken(taken)
 
+    @unsanitized
     def test_more_ranks_than_cores(self) -> None:
         # MPICH's own calls spin, and then take a time slice each. So Open MPI is the reference.
         for mpi, ranks, parts, transports in (
@@ -70,9 +74,19 @@ class PreloadTest(unittest.TestCase):
                 self.assert_same(taken, self.succeed("openmpi", ranks, parts, preload=None))
                 self.assert_all_taken(taken)
 
+    @needs_namespaces
+    def test_hosts_discover_their_fabric_through_mpi(self) -> None:
+        taken = self.succeed(
+            "openmpi", 4, "oddities", fabric="ring:4@200Mbit", PLAIT_IFACES="^mgmt"
+        )
+        self.assertIn("4 hosts, 0 switches, 4 links", taken.errors)
+        self.assert_all_taken(taken)
+
+    @unsanitized
     def test_one_rank(self) -> None:
-        taken = self.succeed("mpich", 1, "moves oddities")
-        self.assert_same(taken, self.succeed("mpich", 1, "moves oddities", preload=None))
+        # MPICH 4.0 ignores the displacement of an all-gather over one rank.
+        taken = self.succeed("openmpi", 1, "moves oddities")
+        self.assert_same(taken, self.succeed("openmpi", 1, "moves oddities", preload=None))
         self.assert_all_taken(taken)
 
     def test_what_plait_lacks_and_what_is_invalid_is_left_to_mpi(self) -> None:
@@ -83,14 +97,15 @@ class PreloadTest(unittest.TestCase):
                 self.assert_same(
                     left, self.succeed(mpi, 2, f"foreign invalid {parts}", preload=None)
                 )
-                counts = [(0, calls) for calls in call_counts(left)]
-                self.assertCountEqual(left.counters, counts)
+                # The spawned child has no preload, and its file comes last.
+                self.assertEqual(left.counters, [(0, calls) for calls in call_counts(left)[:2]])
 
     def test_what_an_mpi_alone_gets_wrong_or_hangs_on(self) -> None:
         for mpi in MPIS:
             with self.subTest(mpi):
                 self.assert_all_taken(self.succeed(mpi, 2, "wide_reductions aliases disorder busy"))
 
+    @unsanitized
     def test_a_failure_reaches_the_error_handler(self) -> None:
         cause = "called allreduce (sum) of 2 int32 elements"
         for mpi in MPIS:
@@ -99,11 +114,13 @@ class PreloadTest(unittest.TestCase):
                 for notes in self.succeed(mpi, 2, "caught_mismatch").files.values():
                     self.assertIn(cause, notes)
 
+    @unsanitized
     def test_a_time_limit_can_be_set(self) -> None:
-        outcome = run("mpich", 2, "late", PLAIT_TIMEOUT="1s")
-        self.assert_fails(outcome, "plait error:")
-        self.assertRegex(outcome.errors, "rank 1 .* 1s")
+        self.assert_fails(
+            run("mpich", 2, "late", PLAIT_TIMEOUT="1s"), "after 1s waiting for rank 1"
+        )
 
+    @unsanitized
     def test_a_bad_setting_ends_the_job(self) -> None:
         self.assert_fails(run("mpich", 2, "oddities", PLAIT_PORTS="many"), "PLAIT_PORTS")
 

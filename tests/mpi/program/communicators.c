@@ -64,7 +64,7 @@ static void make_topologies(void)
 {
     int next = (world_rank + 1) % world_size, last = (world_rank + world_size - 1) % world_size;
     int one = 1;
-    MPI_Comm made, grid;
+    MPI_Comm made, grid, fresh;
 
     MPI_Cart_create(WORLD, 2, (int[]){world_size / 2, 2}, (int[]){1, 0}, 0, &grid);
     if (grid != MPI_COMM_NULL) {
@@ -74,7 +74,10 @@ static void make_topologies(void)
     use_and_free(&grid, "grid");
     MPI_Graph_create(WORLD, 2, (int[]){1, 2}, (int[]){1, 0}, 0, &made);
     use_and_free(&made, "graph");
-    MPI_Dist_graph_create(WORLD, 1, &world_rank, &one, &next, &one, MPI_INFO_NULL, 0, &made);
+    /* Open MPI can hang in it once a few dozen non-blocking collectives have used the parent. */
+    MPI_Comm_dup(WORLD, &fresh);
+    MPI_Dist_graph_create(fresh, 1, &world_rank, &one, &next, &one, MPI_INFO_NULL, 0, &made);
+    MPI_Comm_free(&fresh);
     use_and_free(&made, "distributed graph");
     MPI_Dist_graph_create_adjacent(WORLD, 1, &last, &one, 1, &next, &one, MPI_INFO_NULL, 0, &made);
     use_and_free(&made, "adjacent graph");

@@ -1,7 +1,7 @@
 /* usage: PROGRAM FOLDER PART... */
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,15 +54,20 @@ int counted(int code)
 
 void note(const void *bytes, size_t size, const char *format, ...)
 {
-    uint32_t digest = 1;
+    uint64_t digest = 1, word = 0;
     va_list arguments;
 
-    for (size_t i = 0; i < size; i++)
-        digest = digest * 65599 + ((const uint8_t *)bytes)[i];
+    for (size_t i = 0; i < size; i += sizeof word) {
+        if (size - i >= sizeof word)
+            memcpy(&word, (const char *)bytes + i, sizeof word);
+        else
+            memcpy(&word, (const char *)bytes + i, size - i);
+        digest = (digest ^ word ^ digest >> 29) * 0x9e3779b97f4a7c15;
+    }
     va_start(arguments, format);
     vfprintf(notes, format, arguments);
     va_end(arguments);
-    fprintf(notes, ": %08x\n", digest);
+    fprintf(notes, ": %016" PRIx64 "\n", digest);
 }
 
 static void open_notes(const char *folder)

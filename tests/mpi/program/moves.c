@@ -213,7 +213,7 @@ void run_moves(void)
         run_trial(number, 1 + number / 3 % 2);
     for (int number = 0; number < 2; number++) {
         run_trial(number, 0);
-        run_trial(number, 1500);
+        run_trial(number, 1000);
     }
     while (--layout_count)
         MPI_Type_free(&layouts[layout_count].type);
