@@ -90,6 +90,6 @@ int narrow_call(void *int_form, const char *roles, word arguments[NARROW_ARGUMEN
     /* A function that takes fewer arguments does not see the rest. */
     int code = ((int (*)(word, word, word, word, word, word, word, word, word))int_form)(
         it[0], it[1], it[2], it[3], it[4], it[5], it[6], it[7], it[8]);
-    free(room);
+    free(room); /* NOLINT(clang-analyzer-unix.Malloc): it supposes that calloc returns 1 */
     return code;
 }

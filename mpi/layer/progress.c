@@ -1,6 +1,7 @@
 #include "progress.h"
 
 enum {
+    /* A probe moves a long message on by only a few fragments. */
     PROBES_A_PERIOD = 16,
     CALLS_A_PROBE = 32,
 };

@@ -43,8 +43,8 @@ def launcher(mpi: str, ranks: int, fabric: str | None) -> list[str]:
         ]
     settings = {
         "pml": "ob1",
-        # The tuned algorithms fail on types with a negative extent.
-        "coll": "basic,inter,libnbc,self",
+        # Of the others, tuned fails on negative extents, and self misplaces MPI_Alltoallw's block.
+        "coll": "basic,inter,libnbc",
         "btl": "vader,tcp,self",
         "btl_tcp_if_include": "lo",
         "oob_tcp_if_include": "lo",

@@ -4,6 +4,7 @@
 #include "program.h"
 
 enum {
+    ALIKE_COUNT = 4,
     THREAD_COUNT = 3,
     THREAD_ROUNDS = 4,
 };
@@ -87,21 +88,21 @@ static void make_topologies(void)
  * broadcast waits for nobody. */
 void run_disorder(void)
 {
-    MPI_Comm alike[4];
+    MPI_Comm alike[ALIKE_COUNT];
 
-    for (int i = 0; i < COUNT_OF(alike); i += 2) {
+    for (int i = 0; i < ALIKE_COUNT; i += 2) {
         MPI_Comm_dup(WORLD, &alike[i]);
         MPI_Comm_split(WORLD, 0, 0, &alike[i + 1]);
     }
-    for (int turn = 0; turn < COUNT_OF(alike); turn++) {
-        int i = world_rank == 1 ? COUNT_OF(alike) - 1 - turn : turn;
+    for (int turn = 0; turn < ALIKE_COUNT; turn++) {
+        int i = world_rank == 1 ? ALIKE_COUNT - 1 - turn : turn;
         int value = world_rank == 1 ? i : -1;
 
         counted(MPI_Bcast(&value, 1, MPI_INT, 1, alike[i]));
         REQUIRE(value == i);
     }
     /* One is left for MPI_Finalize. */
-    for (int i = 1; i < COUNT_OF(alike); i++)
+    for (int i = 1; i < ALIKE_COUNT; i++)
         MPI_Comm_free(&alike[i]);
 }
 

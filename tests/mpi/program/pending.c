@@ -29,7 +29,7 @@ static void start(MPI_Request *request, bool sends, int other)
 
 static void finish(MPI_Request *request)
 {
-    MPI_Wait(request, MPI_STATUS_IGNORE);
+    MPI_Wait(request, MPI_STATUS_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.*): start made it */
     REQUIRE(data[0] == 0 && data[2 * INTS - 2] == 2 * INTS - 2);
 }
 

@@ -1,0 +1,2 @@
+# CTest runs it, once for each build.
+collect_ignore = ["test_preload.py"]
