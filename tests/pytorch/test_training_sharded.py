@@ -55,9 +55,7 @@ def tensor_parallel(rank, size, device):
     mesh = init_device_mesh(device, (2, 2), mesh_dim_names=("data", "tensor"))
     styles = {"0": ColwiseParallel(), "2": RowwiseParallel()}
     model = shard(parallelize_module(perceptron(device), mesh["tensor"], styles), mesh["data"])
-    # One foreach call cannot take parameters of different meshes.
-    optimizer = sgd(model, foreach=False)
-    return fit(model, device, [mesh["data"].get_local_rank()], 2, optimizer=optimizer)
+    return fit(model, device, [mesh["data"].get_local_rank()], 2)
 
 
 @on_each_device

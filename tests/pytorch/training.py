@@ -50,8 +50,9 @@ def perceptron(device):
     ).to(device)
 
 
-def sgd(model, **options):
-    return torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, **options)
+def sgd(model):
+    # On a GPU, one foreach call could not take parameters of different meshes.
+    return torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, foreach=False)
 
 
 def batch(step, device, share=0, shares=1):
