@@ -1,7 +1,10 @@
-/* plait sim: one collective on a fabric, in virtual time. */
+/* plait sim: one collective on a fabric, or a workload of packets, in virtual time. */
+#include <string.h>
+
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/lab/bucket.h"
+#include "cli/scenario/comparison.h"
 #include "cli/scenario/findings.h"
 #include "sim/rehearsal.h"
 
@@ -9,16 +12,40 @@ static const char summary[] = "Runs a collective on a simulated fabric, with the
                               "planner and engine, and shows\n"
                               "its time and the busiest links. Links, latency and each message's "
                               "overhead count; the CPU time\n"
-                              "to copy and sum does not.\n";
+                              "to copy and sum does not. With --packets, it compares ways of "
+                              "spreading RDMA traffic over paths.\n";
 
 /* Well within what nanoseconds in 64 bits can count. */
 static const double SECONDS_MAX = 1e8;
 
-static plait_status simulate(scenario *about, findings *out, fault *why)
+static rehearsal rehearsal_of(const scenario *about)
 {
-    const rehearsal wanted = {
+    return (rehearsal){
         about->graph, about->ways, about->sites, about->size,
         about->where, about->need, about->calls, about->shaped ? bucket_bytes : NULL};
+}
+
+static int compare_policies(scenario *about)
+{
+    const rehearsal job = rehearsal_of(about);
+    experiment *trial = &about->trial;
+    fault why;
+
+    for (int i = 0; i < trial->contender_count; i++) {
+        contender *run = &trial->contenders[i];
+
+        memcpy(trial->rules.policies, run->policies, sizeof run->policies);
+        if (packets_simulate(&job, &trial->load, &trial->rules, &run->found, &why) != PLAIT_OK)
+            return why.status == PLAIT_ERROR_ARGUMENT
+                       ? cli_refuse(about->program, "%s", why.text)
+                       : cli_fail(about->program, "with %s, %s", run->name, why.text);
+    }
+    return comparison_show(about);
+}
+
+static plait_status simulate(scenario *about, findings *out, fault *why)
+{
+    const rehearsal wanted = rehearsal_of(about);
     plait_status status =
         plan_predict(about->where, &about->need, about->method, &out->seconds, why);
 
@@ -40,7 +67,9 @@ int sim_main(int argc, char **argv)
     fault why;
     int status = scenario_open("plait sim", summary, true, argc, argv, &about);
 
-    if (status == CLI_PROCEED)
+    if (status == CLI_PROCEED && about.trial.wanted)
+        status = compare_policies(&about);
+    else if (status == CLI_PROCEED)
         status = simulate(&about, &found, &why) ? cli_fail(about.program, "%s", why.text)
                                                 : findings_show(&about, &found);
     scenario_free(&about);

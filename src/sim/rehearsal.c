@@ -4,14 +4,11 @@
 #include <sys/mman.h>
 
 #include "group/request.h"
-#include "sim/traffic.h"
 
 /* Of all ranks together: the steps of their schedules, and those steps in all rounds. */
 static const double STEPS_MAX = 40e6, STEPS_RUN_MAX = 4e9;
 /* Each end of a pair of ranks that talk takes 2 KiB. */
 static const double PEERS_MAX = 1.5e6;
-/* Pieces are made so long that there are about this many. */
-static const double PIECES_WANTED = 2e6;
 
 typedef struct player {
     struct stage *on;
@@ -24,7 +21,7 @@ typedef struct player {
 
 typedef struct stage {
     const rehearsal *wanted;
-    traffic *net;
+    const carrier *net;
     player *players;
     bool *crowded;
     int done_count;
@@ -69,13 +66,14 @@ static void forget(void *owner, int rank)
 static void flush(player *from, int to)
 {
     engine *core = from->shared.core;
+    const carrier *net = from->on->net;
     uint32_t ways = engine_queued_ways(core, to);
 
     do {
         int index = ways ? __builtin_ctz(ways) : 0;
 
         for (parcel *next; (next = engine_take(core, to, index, UINT32_C(1) << index));) {
-            traffic_send(from->on->net, from->shared.rank, to, index, &next->head);
+            net->send(net->context, from->shared.rank, to, index, &next->head);
             engine_sent(core, to, next);
         }
         ways &= ways - 1;
@@ -163,7 +161,7 @@ static plait_status start_player(stage *self, int rank, fault *why)
 }
 
 /* Judges the whole by the last rank, which has been started. */
-static plait_status open_traffic(stage *self, fault *why)
+static plait_status open_net(stage *self, fault *why)
 {
     const rehearsal *wanted = self->wanted;
     const struct request *sample = &self->players[wanted->size - 1].pending;
@@ -181,7 +179,8 @@ static plait_status open_traffic(stage *self, fault *why)
     }
     sent_bytes *= (double)wanted->need.block_bytes * wanted->size * wanted->calls;
 
-    double peer_count = (double)steps->inflow_count * wanted->size;
+    int peers_per_rank = (int)steps->inflow_count;
+    double peer_count = (double)peers_per_rank * wanted->size;
     schedule_free(steps);
     if (peer_count > PEERS_MAX)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
@@ -196,15 +195,10 @@ static plait_status open_traffic(stage *self, fault *why)
                          collective_name(key.kind), algorithm_name(key.method), step_count,
                          sample->collective.rounds);
 
-    const traffic_rules rules = {wanted->graph,
-                                 wanted->ways,
-                                 wanted->sites,
-                                 wanted->size,
-                                 (size_t)(sent_bytes / PIECES_WANTED),
-                                 wanted->burst_bytes,
-                                 deliver,
-                                 self};
-    return traffic_create(&rules, &self->net, why);
+    const traffic_rules rules = {wanted->graph,       wanted->ways, wanted->sites,
+                                 wanted->size,        sent_bytes,   peers_per_rank,
+                                 wanted->burst_bytes, deliver,      self};
+    return self->net->open(self->net->context, &rules, why);
 }
 
 static plait_status play(stage *self, fault *why)
@@ -213,29 +207,28 @@ static plait_status play(stage *self, fault *why)
     plait_status status = start_player(self, size - 1, why);
 
     if (status == PLAIT_OK)
-        status = open_traffic(self, why);
+        status = open_net(self, why);
     for (int rank = 0; status == PLAIT_OK && rank < size - 1; rank++)
         status = start_player(self, rank, why);
     if (status != PLAIT_OK)
         return status;
     for (int rank = 0; rank < size; rank++)
         drive(&self->players[rank]);
-    while (self->done_count < size && traffic_step(self->net))
+    while (self->done_count < size && self->net->step(self->net->context))
         continue;
     for (int rank = 0; status == PLAIT_OK && rank < size; rank++)
         status =
             self->players[rank].done ? request_status(&self->players[rank].pending, why) : status;
     if (status != PLAIT_OK || self->done_count == size)
         return status;
-    return traffic_is_starved(self->net)
-               ? fault_no_memory(why)
-               : fault_set(why, PLAIT_ERROR_TIMEOUT,
-                           "the ranks wait for each other; this is a bug");
+    status = self->net->explain(self->net->context, why);
+    return status ? status
+                  : fault_set(why, PLAIT_ERROR_TIMEOUT,
+                              "the ranks wait for each other; this is a bug");
 }
 
 static void clear(stage *self)
 {
-    traffic_free(self->net);
     for (int rank = 0; self->players && rank < self->wanted->size; rank++) {
         player *each = &self->players[rank];
 
@@ -252,10 +245,11 @@ static void clear(stage *self)
     free(self->players);
 }
 
-plait_status rehearse(const rehearsal *wanted, double *seconds, double *arc_bytes, fault *why)
+plait_status rehearse_over(const rehearsal *wanted, const carrier *net, fault *why)
 {
     size_t blocks = wanted->need.kind >= COLLECTIVE_ALLGATHER ? (size_t)wanted->size : 1;
     stage self = {.wanted = wanted,
+                  .net = net,
                   .players = calloc((size_t)wanted->size, sizeof(player)),
                   .crowded = calloc((size_t)wanted->size, sizeof(bool)),
                   .buffer_bytes =
@@ -267,11 +261,43 @@ plait_status rehearse(const rehearsal *wanted, double *seconds, double *arc_byte
     plait_status status = self.players && self.crowded && self.addresses != MAP_FAILED
                               ? play(&self, why)
                               : fault_no_memory(why);
-    if (status == PLAIT_OK) {
-        *seconds = (double)traffic_now_ns(self.net) / SECOND_NS / wanted->calls;
-        for (int arc = 0; arc < 2 * wanted->graph->link_count; arc++)
-            arc_bytes[arc] += traffic_arc_bytes(self.net, arc) / wanted->calls;
-    }
     clear(&self);
+    return status;
+}
+
+/* ---- Over TCP; the context points to the traffic ---- */
+
+static plait_status open_traffic(void *owner, const traffic_rules *rules, fault *why)
+{
+    return traffic_create(rules, owner, why);
+}
+
+static void send_traffic(void *owner, int from, int to, int way_index, const frame *head)
+{
+    traffic_send(*(traffic **)owner, from, to, way_index, head);
+}
+
+static bool step_traffic(void *owner)
+{
+    return traffic_step(*(traffic **)owner);
+}
+
+static plait_status explain_traffic(void *owner, fault *why)
+{
+    return traffic_is_starved(*(traffic **)owner) ? fault_no_memory(why) : PLAIT_OK;
+}
+
+plait_status rehearse(const rehearsal *wanted, double *seconds, double *arc_bytes, fault *why)
+{
+    traffic *net = NULL;
+    plait_status status = rehearse_over(
+        wanted, &(carrier){&net, open_traffic, send_traffic, step_traffic, explain_traffic}, why);
+
+    if (status == PLAIT_OK) {
+        *seconds = (double)traffic_now_ns(net) / SECOND_NS / wanted->calls;
+        for (int arc = 0; arc < 2 * wanted->graph->link_count; arc++)
+            arc_bytes[arc] += traffic_arc_bytes(net, arc) / wanted->calls;
+    }
+    traffic_free(net);
     return status;
 }

@@ -21,6 +21,9 @@ enum {
 /* Between the ranks of one host. */
 static const double MEMORY_RATE_BPS = 80e9;
 
+/* Pieces are made so long that there are about this many. */
+static const double PIECES_WANTED = 2e6;
+
 /* An arc, or a rank's way into shared memory. */
 typedef struct port {
     traffic *home;
@@ -59,6 +62,7 @@ typedef struct stream {
 
 struct traffic {
     traffic_rules rules;
+    size_t piece_bytes;
     agenda future;
     bool starved;
     port *ports;
@@ -106,7 +110,7 @@ static cargo *cut_piece(traffic *self, leg *from)
 {
     cargo *whole = list_first(&from->cargoes, cargo, link);
 
-    if (whole->bytes <= self->rules.piece_bytes + self->rules.piece_bytes / 8) {
+    if (whole->bytes <= self->piece_bytes + self->piece_bytes / 8) {
         list_remove(&whole->link);
         return whole;
     }
@@ -114,7 +118,7 @@ static cargo *cut_piece(traffic *self, leg *from)
     cargo *piece = bins_take(&self->memory, sizeof *piece);
     self->starved |= !piece;
     if (piece) {
-        *piece = (cargo){.on = from, .bytes = self->rules.piece_bytes};
+        *piece = (cargo){.on = from, .bytes = self->piece_bytes};
         whole->bytes -= piece->bytes;
     }
     return piece;
@@ -211,7 +215,7 @@ static leg *open_leg(traffic *self, int from, int to, const hop *taken, uint64_t
     int64_t latency_ns = made->overhead_ns;
     for (int i = 0; i < made->port_count; i++)
         latency_ns += made->ports[i]->latency_ns;
-    made->room_bytes = (double)MAX(PIECES_UNDER_WAY * self->rules.piece_bytes, QUEUED_BYTES) +
+    made->room_bytes = (double)MAX(PIECES_UNDER_WAY * self->piece_bytes, QUEUED_BYTES) +
                        (double)latency_ns / made->ports[0]->byte_ns;
     return made;
 }
@@ -317,7 +321,8 @@ plait_status traffic_create(const traffic_rules *rules, traffic **out, fault *wh
     if (!self)
         return fault_no_memory(why);
     self->rules = *rules;
-    self->rules.piece_bytes = ROUND_UP(MAX(rules->piece_bytes, 1), PACKET_PAYLOAD_BYTES);
+    self->piece_bytes =
+        ROUND_UP(MAX((size_t)(rules->sent_bytes / PIECES_WANTED), 1), PACKET_PAYLOAD_BYTES);
     self->ports = (port *)(self + 1);
     for (int i = 0; i < arc_count + rules->size; i++) {
         const fabric_link *cable = i < arc_count ? &rules->graph->links[i / 2] : NULL;

@@ -16,7 +16,8 @@ typedef struct traffic_rules {
     routes *ways;
     const int *sites; /* by rank */
     int size;
-    size_t piece_bytes; /* the shorter, the finer and slower the simulation */
+    double sent_bytes; /* about how many will be, in all */
+    int peers_per_rank;
     /* What an idle link of that rate passes at once, if a token bucket limits it; or NULL. */
     double (*burst_bytes)(double rate_bps);
 

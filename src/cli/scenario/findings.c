@@ -13,7 +13,7 @@ enum {
 /* A link that is nearly as busy as the busiest is a bottleneck too. */
 static const double BOTTLENECK_SHARE = 0.98;
 
-static const char *seconds_text_in(double seconds, char *buffer, size_t size)
+const char *seconds_text_in(double seconds, char *buffer, size_t size)
 {
     const char *unit = seconds >= 1 ? "s" : seconds >= 1e-3 ? "ms" : "us";
 
@@ -24,7 +24,6 @@ static const char *seconds_text_in(double seconds, char *buffer, size_t size)
              unit);
     return buffer;
 }
-#define seconds_text(seconds) seconds_text_in(seconds, (char[32]){0}, 32)
 
 /* The next bottleneck's arc after the given one, or the first after -1; -1 when there is none. */
 static int next_bottleneck(const scenario *about, double peak_s, int arc)

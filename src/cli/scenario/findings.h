@@ -14,6 +14,10 @@ typedef struct findings {
 /* The scenario's arc_seconds say how long each arc is busy. Returns the exit status. */
 int findings_show(const scenario *about, const findings *found);
 
+/* "685.1 ms". The text lives until the end of the enclosing block. */
+const char *seconds_text_in(double seconds, char *buffer, size_t size);
+#define seconds_text(seconds) seconds_text_in(seconds, (char[32]){0}, 32)
+
 /* The busier direction of a link. */
 static inline int busier_arc(const scenario *about, int link)
 {

@@ -28,9 +28,7 @@ static const char simulator_help[] = "  -n, --calls N          give the mean of 
                                      "  --shaped               token buckets limit the links, as "
                                      "in plait lab, so idle links burst\n";
 static const char last_help[] = "  --json                 print JSON\n"
-                                "  -h, --help             show this text\n"
-                                "\n"
-                                "FABRIC is a fabric file, or one of these:\n";
+                                "  -h, --help             show this text\n";
 
 enum {
     OPTION_RANKS_PER_HOST = 256,
@@ -70,6 +68,12 @@ static int read_option(int option, char **argv, scenario *self)
 
     if ((option == 'n' || option == OPTION_SHAPED) && !self->simulated)
         return cli_refuse(self->program, "--calls and --shaped are options of plait sim");
+    if (option >= EXPERIMENT_FIRST_OPTION)
+        return experiment_read(&self->trial, option, optarg, &why)
+                   ? cli_refuse(self->program, "%s", why.text)
+                   : CLI_PROCEED;
+    self->sized |= option == 'b';
+    self->names_call |= option == 'c' || option == 'a' || option == 'n';
     switch (option) {
     case 'n':
         if (parse_integer(optarg, 1, 1000000, &count, &why))
@@ -110,18 +114,44 @@ static int read_option(int option, char **argv, scenario *self)
 
 static int print_help(const char *program, const char *summary, bool simulated)
 {
-    printf("usage: %s FABRIC [OPTIONS]\n\n%s%s%s%s", program, summary, options_help,
-           simulated ? simulator_help : "", last_help);
+    printf("usage: %s FABRIC [OPTIONS]\n\n%s%s%s%s%s", program, summary, options_help,
+           simulated ? simulator_help : "", last_help, simulated ? experiment_help : "");
+    printf("\nFABRIC is a fabric file, or one of these:\n");
     fabric_print_generators(stdout);
     printf("\nExample:\n  %s bcube:3x3@25Gbit --bytes 100M --fail h0/eth1\n", program);
     return cli_finish(program, EXIT_SUCCESS);
+}
+
+static bool runs_collective(const scenario *self)
+{
+    return self->trial.load.kind == PATTERN_COLLECTIVE;
+}
+
+static int settle_experiment(scenario *self)
+{
+    workload *load = &self->trial.load;
+    fault why;
+
+    if (experiment_check(&self->trial, &why))
+        return cli_refuse(self->program, "%s", why.text);
+    if (self->trial.wanted && (self->shaped || self->drawing_path))
+        return cli_refuse(self->program,
+                          "--shaped and --svg do not go with --packets, which has --plot");
+    if (runs_collective(self))
+        return CLI_PROCEED;
+    if (self->names_call)
+        return cli_refuse(self->program,
+                          "--collective, --algorithm and --calls do not apply to --workload %s",
+                          pattern_names[load->kind]);
+    self->bytes = load->bytes = self->sized ? self->bytes : load->bytes;
+    return load->bytes ? CLI_PROCEED : cli_refuse(self->program, "--bytes: the least is 1");
 }
 
 /* The failures' list has room for every argument, and ends with NULL. */
 static int read_arguments(const char *summary, int argc, char **argv, const char **failures,
                           scenario *self)
 {
-    static const struct option options[] = {
+    static const struct option common[] = {
         {"bytes", required_argument, NULL, 'b'},
         {"collective", required_argument, NULL, 'c'},
         {"algorithm", required_argument, NULL, 'a'},
@@ -132,10 +162,13 @@ static int read_arguments(const char *summary, int argc, char **argv, const char
         {"shaped", no_argument, NULL, OPTION_SHAPED},
         {"json", no_argument, NULL, OPTION_JSON},
         {"help", no_argument, NULL, 'h'},
-        {0},
     };
+    struct option options[COUNT_OF(common) + EXPERIMENT_OPTION_COUNT + 1] = {0};
     int status = CLI_PROCEED;
 
+    memcpy(options, common, sizeof common);
+    if (self->simulated)
+        experiment_list_options(options + COUNT_OF(common));
     for (int option; (option = getopt_long(argc, argv, ":b:c:a:n:h", options, NULL)) != -1;) {
         if (option == OPTION_FAIL)
             *failures++ = optarg;
@@ -148,7 +181,7 @@ static int read_arguments(const char *summary, int argc, char **argv, const char
         return cli_refuse(self->program,
                           "name one fabric: a file, or the like of bcube:3x3@25Gbit");
     self->fabric_text = argv[optind];
-    return CLI_PROCEED;
+    return settle_experiment(self);
 }
 
 /* ---- The fabric and its ranks ---- */
@@ -210,16 +243,19 @@ static plait_status seat_ranks(scenario *self, fault *why)
     self->host_count = self->size / self->ranks_per_host;
     if (self->host_count < 2)
         return fault_set(why, PLAIT_ERROR_ARGUMENT, "it takes two hosts to use a network");
+    for (int i = 0; self->trial.latency_ns >= 0 && i < self->graph->link_count; i++)
+        self->graph->links[i].latency_ns = self->trial.latency_ns;
+    return routes_create(self->graph, &self->ways, why);
+}
 
+static plait_status place_call(scenario *self, fault *why)
+{
     size_t blocks = self->need.kind >= COLLECTIVE_ALLGATHER ? (size_t)self->size : 1;
     size_t elements = self->need.kind == COLLECTIVE_BARRIER ? 0 : self->bytes / sizeof(float);
     self->need.block_bytes = elements / blocks * sizeof(float);
     self->bytes = self->need.block_bytes * blocks;
-
-    plait_status status = routes_create(self->graph, &self->ways, why);
-    return status ? status
-                  : placement_create_on(self->graph, self->ways, self->sites, self->size, false,
-                                        &self->where, why);
+    return placement_create_on(self->graph, self->ways, self->sites, self->size, false,
+                               &self->where, why);
 }
 
 static plait_status choose(scenario *self, fault *why)
@@ -250,13 +286,15 @@ int scenario_open(const char *program, const char *summary, bool simulated, int 
                       .simulated = simulated,
                       .calls = 1,
                       .need.wanted = ALGORITHM_ANY};
+    experiment_init(&out->trial);
     if (!failures)
         return cli_fail(program, "out of memory");
 
     int status = read_arguments(summary, argc, argv, failures, out);
-    if (status == CLI_PROCEED && (fabric_load(out->fabric_text, &out->graph, &why) ||
-                                  (*failures && leave_out(out, failures, &why)) ||
-                                  seat_ranks(out, &why) || choose(out, &why)))
+    if (status == CLI_PROCEED &&
+        (fabric_load(out->fabric_text, &out->graph, &why) ||
+         (*failures && leave_out(out, failures, &why)) || seat_ranks(out, &why) ||
+         (runs_collective(out) && (place_call(out, &why) || choose(out, &why)))))
         status = why.status == PLAIT_ERROR_ARGUMENT ? cli_refuse(program, "%s", why.text)
                                                     : cli_fail(program, "%s", why.text);
     free(failures);

@@ -1,7 +1,9 @@
-/* What `plait plan` and `plait sim` are asked about: one collective on one fabric. */
+/* What `plait plan` and `plait sim` are asked about: one collective, or another workload of
+ * packets, on one fabric. */
 #ifndef PLAIT_CLI_SCENARIO_SCENARIO_H
 #define PLAIT_CLI_SCENARIO_SCENARIO_H
 
+#include "cli/scenario/experiment.h"
 #include "plan/plan.h"
 
 typedef struct scenario {
@@ -13,6 +15,8 @@ typedef struct scenario {
     bool simulated, shaped;
     int calls;
     demand need;
+    experiment trial;
+    bool sized, names_call; /* whether --bytes was given; or --collective, --algorithm or --calls */
 
     fabric *graph; /* without what has failed */
     routes *ways;

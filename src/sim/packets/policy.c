@@ -1,0 +1,76 @@
+/* Which path a packet takes. Every policy chooses among the same paths, at the sender.
+ *
+ * DFS knows only what acknowledgements tell: its bytes in flight on each path, and how much longer
+ * than on an idle path their round trips took. The constants were chosen with moe on a fat-tree of
+ * 128 hosts, and with other seeds than the docs use. */
+#include "sim/packets/model.h"
+
+/* Of a new sample. From 0.1 to 1, bulk throughput stays within 2%. */
+static const double SAMPLE_WEIGHT = 0.5;
+/* A wait counts half after so many round trips with no news, so that a path is tried again. Again
+ * a wide range, from 2 to 70, does as well. */
+static const double HALVING_TRIPS = 4;
+/* A wait of up to so many round trips is ignored. Such queues are gone before the news of them
+ * comes, and chasing them more than doubles the reorder depth of the latency class. */
+static const double IGNORED_TRIPS = 1;
+
+static double aged_wait_ns(const lead *path, int64_t now_ns)
+{
+    double halving_ns = HALVING_TRIPS * (double)path->trip_ns;
+
+    return path->wait_ns * halving_ns / (halving_ns + (double)(now_ns - path->heard_ns));
+}
+
+void policy_learn(flow *self, const packet *acknowledged)
+{
+    lead *path = &self->paths[acknowledged->path];
+    int64_t now_ns = self->home->future.now_ns;
+    int64_t sample_ns = MAX(now_ns - acknowledged->sent_ns - path->trip_ns, 0);
+
+    if (self->home->rules.policies[self->level] != POLICY_DFS)
+        return;
+    path->wait_ns =
+        (1 - SAMPLE_WEIGHT) * aged_wait_ns(path, now_ns) + SAMPLE_WEIGHT * (double)sample_ns;
+    path->heard_ns = now_ns;
+}
+
+static int choose_by_dfs(flow *self, size_t bytes)
+{
+    for (int i = 0; i < self->path_count; i++) {
+        const lead *path = &self->paths[i];
+        double ignored_ns = IGNORED_TRIPS * (double)path->trip_ns, excess_ns = 0;
+
+        if (path->wait_ns > ignored_ns)
+            excess_ns = aged_wait_ns(path, self->home->future.now_ns) - ignored_ns;
+        /* A nanosecond for each place behind the latest path makes equal paths take turns. */
+        int place = i - self->bytes.path + (i > self->bytes.path ? 0 : self->path_count);
+        self->gauges[i].delay_ns = path->trip_ns / 2 + (int64_t)MAX(excess_ns, 0) + place;
+    }
+    return spray_choose(self->gauges, self->path_count, bytes,
+                        self->level == PRIORITY_BULK ? &self->bytes : NULL);
+}
+
+static int choose_by_lot(flow *self)
+{
+    return (int)dice_below(&self->home->luck, (uint64_t)self->path_count);
+}
+
+int policy_choose(flow *self, size_t bytes)
+{
+    const packet_rules *rules = &self->home->rules;
+
+    if (self->path_count == 1)
+        return 0;
+    switch (rules->policies[self->level]) {
+    case POLICY_FLOWLET:
+        return self->home->future.now_ns - self->sent_ns > rules->flowlet_gap_ns
+                   ? choose_by_lot(self)
+                   : self->bytes.path;
+    case POLICY_SPRAY:
+        return choose_by_lot(self);
+    case POLICY_DFS:
+        return choose_by_dfs(self, bytes);
+    default:
+        return 0; /* where the flow's key hashes to */
+    }
+}
