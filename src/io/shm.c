@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "io/courier.h"
 #include "io/path.h"
 #include "io/ring.h"
 #include "io/segment.h"
@@ -20,6 +21,7 @@ typedef struct shm_path {
     size_t offer_bytes; /* of the memory that this end is still to make */
     segment memory;
     ring out, in;
+    courier writer;
 
     parcel *sending;
     uint32_t sent_bytes; /* of its payload */
@@ -50,7 +52,7 @@ static inline bool put_entry(shm_path *self, const frame *head, const void *payl
     if (!ring_has_room(&self->out, after))
         return false;
     if (bytes)
-        memcpy(place, (const char *)payload + self->sent_bytes, bytes);
+        courier_copy(&self->writer, place, (const char *)payload + self->sent_bytes, bytes);
     ring_publish(&self->out, head, bytes, after);
     wake_peer(self, &self->out.shared->reader_dozes);
     return true;
