@@ -60,6 +60,13 @@ typedef enum plait_op {
     PLAIT_BXOR = 10,
 } plait_op;
 
+/* Latency traffic overtakes bulk traffic, across all groups of a process. */
+typedef enum plait_class {
+    PLAIT_CLASS_DEFAULT = 0, /* all-to-all is latency traffic, and the rest is bulk */
+    PLAIT_CLASS_LATENCY = 1,
+    PLAIT_CLASS_BULK = 2,
+} plait_class;
+
 /* A group of ranks: the whole job, or a subgroup. */
 typedef struct plait_comm plait_comm;
 /* A call in flight. */
@@ -125,6 +132,13 @@ PLAIT_API int plait_size(const plait_comm *comm);
 
 /* Sets the time limit of the group's later calls on this rank. */
 PLAIT_API plait_status plait_set_timeout(plait_comm *comm, int64_t timeout_ms);
+
+/* Sets the class of what this rank sends in the group's later calls. Subgroups do not inherit it.
+ */
+PLAIT_API plait_status plait_set_class(plait_comm *comm, plait_class traffic);
+
+/* Reads one of this rank's figures for the whole job, such as "reorder_high_water_bytes". */
+PLAIT_API plait_status plait_statistic(const plait_comm *comm, const char *name, uint64_t *value);
 
 /* ---- Subgroups ---- */
 

@@ -265,3 +265,17 @@ plait_status plait_set_timeout(plait_comm *comm, int64_t timeout_ms)
     comm_unlock(comm);
     return status;
 }
+
+plait_status plait_set_class(plait_comm *comm, plait_class traffic)
+{
+    if (!comm)
+        return refuse("set_class: comm is NULL");
+    if ((unsigned)traffic > PLAIT_CLASS_BULK)
+        return refuse("set_class: %d is not a plait_class", (int)traffic);
+    if (session_is_inherited(comm->owner))
+        return refuse_child("set_class");
+    comm_lock(comm);
+    comm->inner.traffic = traffic;
+    comm_unlock(comm);
+    return PLAIT_OK;
+}

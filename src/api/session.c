@@ -131,6 +131,9 @@ static plait_status start_engine(session *self, fault *why)
 {
     context *shared = &self->shared;
     engine_limits limits = tuning_limits(shared->size, self->options.peer_timeout_ns);
+
+    limits.reorder_bytes = self->options.reorder_bytes;
+
     plait_status status = network_create(self->members, &self->options, limits, &self->net, why);
 
     if (status != PLAIT_OK)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/limits.h"
 #include "base/spelling.h"
 #include "base/units.h"
 
@@ -171,6 +172,24 @@ static plait_status parse_reproducible(const char *text, settings *out, fault *w
     return status;
 }
 
+static plait_status parse_paths(const char *text, settings *out, fault *why)
+{
+    int64_t count = 0;
+    plait_status status = parse_integer(text, 1, PATHS_MAX, &count, why);
+
+    out->paths = (int)count;
+    return status;
+}
+
+static plait_status parse_reorder_window(const char *text, settings *out, fault *why)
+{
+    plait_status status = parse_size(text, &out->reorder_bytes, why);
+
+    if (!status && out->reorder_bytes > REORDER_BYTES_MAX)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.64s\" is more than 1G", text);
+    return status;
+}
+
 static plait_status parse_log(const char *text, settings *out, fault *why)
 {
     const char *names[LOG_DEBUG + 1];
@@ -197,6 +216,9 @@ static const settings_row table[] = {
     {"PLAIT_KEY", parse_key, NULL, "the job's secret, which every connection proves"},
     {"PLAIT_PORTS", parse_ports, NULL, "the TCP ports on which ranks listen"},
     {"PLAIT_REPRODUCIBLE", parse_reproducible, "0", "sums in one fixed order over ranks"},
+    {"PLAIT_PATHS", parse_paths, "8", "the most connections over which a NIC's traffic is sprayed"},
+    {"PLAIT_REORDER_WINDOW", parse_reorder_window, "64M",
+     "how much bulk data may come out of order"},
 };
 
 const settings_row *settings_table(size_t *count)

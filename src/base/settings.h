@@ -22,6 +22,8 @@ typedef struct settings {
     char key[1024];
     uint16_t first_port, last_port; /* 0 for any */
     bool reproducible;
+    int paths;
+    size_t reorder_bytes;
     log_level log;
 } settings;
 

@@ -38,6 +38,7 @@ typedef struct engine_driver {
     /* For a driver that moves no payload: addresses that stand for all scratch and all copies. */
     void *phantom;
     const shortcut *shortcut; /* or NULL */
+    bool sprays;              /* it serves WAY_ANY */
 } engine_driver;
 
 /* All ranks must have the same allowance. */
@@ -45,6 +46,7 @@ typedef struct engine_limits {
     size_t allowance_bytes; /* of frames that one peer may send ahead of their calls */
     size_t scratch_bytes;   /* for all collectives; past it, each group runs one round at a time */
     int64_t peer_timeout_ns;
+    size_t reorder_bytes; /* of bulk data that may come out of order from one peer; under 4 GiB */
 } engine_limits;
 
 plait_status engine_create(int rank, int size, engine_driver driver, engine_limits limits,
@@ -77,16 +79,36 @@ typedef struct parcel {
  * yet takes the frames when it can. */
 int engine_next_addressee(engine *self);
 
-/* A schedule gives each chunk one of the fabric's ways; other data takes way 0. Bit i of a set of
- * ways stands for way i. The driver says which ways each of its paths serves. */
+/* A schedule gives each chunk one of the fabric's ways. Data that goes straight from its source to
+ * its target has WAY_ANY, or way 0 if the driver does not spray. Bit i of a set of ways stands for
+ * way i. The driver says which ways each of its paths serves. */
 #define ALL_WAYS UINT32_MAX
+#define WAY_ANY 16
 
 /* The ways for which data is waiting. */
 uint32_t engine_queued_ways(const engine *self, int rank);
 
+/* The first frame of a class that waits for a way, or NULL. */
+const frame *engine_peek(const engine *self, int rank, bool is_latency, int way_number);
+/* The bulk bytes that a rank has been sent, for spray.h. Something must be waiting for it. */
+const struct stream *engine_stream(const engine *self, int rank);
+
+/* What a path takes. */
+typedef struct appetite {
+    uint32_t ways[2];   /* of bulk traffic, and of latency traffic */
+    size_t piece_bytes; /* a longer piece of a message is cut */
+} appetite;
+
 /* The next frame for the rank, to be sent on the driver's path of that number; or NULL. Whatever
- * the ways, it may be one without data, or one that another path has lost. */
-parcel *engine_take(engine *self, int rank, int path, uint32_t ways);
+ * the appetite, it may be one without data, or one that another path has lost. Latency traffic goes
+ * first, but not for ever. Bulk traffic waits while the receiver's window forbids this path. */
+parcel *engine_take_some(engine *self, int rank, int path, const appetite *wanted);
+
+static inline parcel *engine_take(engine *self, int rank, int path, uint32_t ways)
+{
+    return engine_take_some(self, rank, path, &(appetite){{ways, ways}, SIZE_MAX});
+}
+
 /* All of the frame has been written. */
 void engine_sent(engine *self, int rank, parcel *sent);
 
@@ -110,6 +132,9 @@ typedef struct arrival {
 void engine_arrive(engine *self, int rank, arrival *coming);
 void engine_landed(engine *self, int rank, arrival *come);
 void engine_abandon(engine *self, arrival *broken);
+
+/* The most bulk bytes that any one peer has had out of order here. */
+size_t engine_reorder_high_water(const engine *self);
 
 /* ---- Peers ---- */
 

@@ -28,7 +28,8 @@ enum {
     FRAME_EAGER = 1 << 0,        /* sent without credit, from the allowance */
     FRAME_WANTS_ACK = 1 << 1,    /* answer at once, with any frame */
     FRAME_WANTS_CREDIT = 1 << 2, /* answer with this collective's credit, now and as it grows */
-    FRAME_ALL_FLAGS = (1 << 3) - 1,
+    FRAME_BULK = 1 << 3, /* it has a place; if void, so has what it stands for, of count bytes */
+    FRAME_ALL_FLAGS = (1 << 4) - 1,
 };
 
 /* Who knows the sizes of a collective's blocks. */
@@ -55,8 +56,9 @@ typedef struct frame {
 
     /* Paths that lose nothing leave these out. */
     uint32_t serial;
-    uint32_t ack;   /* all serials below it have arrived */
-    uint64_t spare; /* zero; it keeps payloads aligned in the kernel, which gains about 3% */
+    uint32_t ack;    /* all serials below it have arrived */
+    uint32_t place;  /* how many bulk bytes were sent before its own */
+    uint32_t window; /* how many bulk bytes the sender takes out of order */
 } frame;
 
 #define FRAME_BYTES sizeof(frame)
@@ -64,6 +66,7 @@ typedef struct frame {
 #define FRAME_EAGER_MAX (64 * KIB)
 #define FRAME_PAYLOAD_MAX (16 * MIB)
 
+/* This length keeps payloads aligned in the kernel, which gains about 3%. */
 _Static_assert(FRAME_BYTES == 64, "the header has no padding");
 
 /* Whether a sound rank could have sent the header: NULL, or what is wrong with it. */

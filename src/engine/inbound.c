@@ -65,7 +65,7 @@ static void discard(arrival *landing)
     landing->owner = NULL;
 }
 
-/* Returns whether this is the frame's first coming. */
+/* Returns whether this is the frame's first coming, and the peer is still there. */
 static bool count_once(engine *self, peer *from, const frame *head)
 {
     bool first = head->type != FRAME_ACK && (from->lossless || !was_seen(from, head->serial));
@@ -87,7 +87,9 @@ static bool count_once(engine *self, peer *from, const frame *head)
         from->ack_due = true;
         peer_address(self, from);
     }
-    return first;
+    if (first && !from->lossless && (head->flags & FRAME_BULK))
+        order_count(self, from, head);
+    return first && from->state == PEER_PRESENT;
 }
 
 static void note_heard(peer *from, const frame *head)
@@ -122,8 +124,10 @@ static peer *hear(engine *self, int rank, const frame *head)
         return NULL;
     }
     note_heard(from, head);
-    if (!from->lossless)
+    if (!from->lossless) {
+        order_hear_grant(self, from, head);
         outbound_acknowledge(self, from, head->ack);
+    }
     return from->state == PEER_PRESENT ? from : NULL;
 }
 

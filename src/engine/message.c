@@ -45,6 +45,8 @@ static void send_data(message *self, const frame *head)
     if (data) {
         data->outside.payload = head->length ? self->buffer + self->queued_bytes : NULL;
         data->owner = head->type == FRAME_PIECE || self->matched ? &self->base : NULL;
+        data->is_latency = self->base.is_latency;
+        data->way = free_way(owner, peer_of(self));
         shipment_queue(owner, peer_of(self), data);
     }
     self->queued_bytes += head->length;

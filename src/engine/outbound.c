@@ -1,4 +1,4 @@
-/* Frames on their way out: queued, taken by the driver, and kept until they are acknowledged. */
+/* Frames on their way out: taken by the driver, and kept until they are acknowledged. */
 #include "engine/state.h"
 
 shipment *shipment_create(engine *self, peer *to, const frame *head)
@@ -19,7 +19,8 @@ shipment *shipment_create(engine *self, peer *to, const frame *head)
     added->via = NULL;
     added->copy = NULL;
     added->way = 0;
-    added->with_driver = added->lost = false;
+    added->bulk_end = 0;
+    added->is_latency = added->with_driver = added->lost = false;
     return added;
 }
 
@@ -28,25 +29,6 @@ void shipment_free(engine *self, shipment *done)
     list_remove(&done->link);
     payload_give(self, done->copy, done->outside.head.length);
     bins_give(&self->memory, done, sizeof *done);
-}
-
-void shipment_queue(engine *self, peer *to, shipment *ready)
-{
-    list_append(&to->queued[ready->way], &ready->link);
-    to->queued_ways |= UINT32_C(1) << ready->way;
-    peer_address(self, to);
-}
-
-static void unqueue(peer *to, shipment *gone)
-{
-    list_remove(&gone->link);
-    if (list_is_empty(&to->queued[gone->way]))
-        to->queued_ways &= ~(UINT32_C(1) << gone->way);
-}
-
-uint32_t engine_queued_ways(const engine *self, int rank)
-{
-    return self->peers[rank] ? self->peers[rank]->queued_ways : 0;
 }
 
 /* Moves the payload out of its owner's buffer. */
@@ -112,13 +94,16 @@ int engine_next_addressee(engine *self)
 
 /* ---- Taking ---- */
 
-static shipment *next_lost(peer *to)
+/* One path takes all that was lost, in order, so that none of it overtakes the rest. */
+static shipment *next_lost(peer *to, int path)
 {
+    if (to->heir >= 0 && to->heir != path)
+        return NULL;
     list_each (sent, &to->flight, shipment, link) {
         if (sent->lost) {
             sent->lost = false;
             sent->outside.head.flags |= FRAME_WANTS_ACK;
-            to->lost_count--;
+            to->heir = --to->lost_count ? path : -1;
             return sent;
         }
     }
@@ -126,7 +111,7 @@ static shipment *next_lost(peer *to)
 }
 
 /* Credit goes before data, unless the first chunk can carry it. */
-static shipment *next_new(engine *self, peer *to, uint32_t ways)
+static shipment *next_new(engine *self, peer *to, int path, const appetite *wanted)
 {
     shipment *next = list_pop(&to->urgent, shipment, link);
 
@@ -134,18 +119,21 @@ static shipment *next_new(engine *self, peer *to, uint32_t ways)
         return next;
 
     channel *due = list_first(&to->credits_due, channel, due);
-    if (ways &= to->queued_ways)
-        next = list_first(&to->queued[__builtin_ctz(ways)], shipment, link);
+    next = queues_choose(to, path, wanted);
     if (due && (!next || next->via != due)) {
         next = shipment_create(self, to, &due->owner->signature);
         if (next) {
             next->outside.head.type = FRAME_CREDIT;
             operation_stamp(due, &next->outside.head);
         }
-    } else if (next) {
-        unqueue(to, next);
+    } else if (next && (next = queues_take(self, to, next, wanted))) {
         if (next->via)
             operation_stamp(next->via, &next->outside.head);
+        if (!to->lossless && !next->is_latency && next->outside.head.length)
+            order_number(to, next, path);
+    } else if (to->is_held_back && !to->has_asked) {
+        /* Unlike a ping, it is answered again when all before it has arrived. */
+        next = shipment_create(self, to, &(frame){.type = FRAME_VOID, .flags = FRAME_WANTS_ACK});
     }
     return next;
 }
@@ -160,17 +148,19 @@ static void number(engine *self, peer *to, shipment *next)
     if (head->length > self->eager_max || head->serial % (SERIAL_WINDOW / 16) == 0 ||
         to->retained_bytes + head->length > self->limits.allowance_bytes / 2)
         head->flags |= FRAME_WANTS_ACK;
+    to->has_asked = head->flags & FRAME_WANTS_ACK;
 }
 
-parcel *engine_take(engine *self, int rank, int path, uint32_t ways)
+parcel *engine_take_some(engine *self, int rank, int path, const appetite *wanted)
 {
     peer *to = self->peers[rank];
 
     if (!to || to->state != PEER_PRESENT)
         return NULL;
 
-    shipment *next = to->lost_count ? next_lost(to) : NULL;
-    if (!next && to->next_serial - to->acked < SERIAL_WINDOW && (next = next_new(self, to, ways))) {
+    shipment *next = to->lost_count ? next_lost(to, path) : NULL;
+    if (!next && to->next_serial - to->acked < SERIAL_WINDOW &&
+        (next = next_new(self, to, path, wanted))) {
         if (!to->lossless)
             number(self, to, next);
         list_append(&to->flight, &next->link);
@@ -183,6 +173,7 @@ parcel *engine_take(engine *self, int rank, int path, uint32_t ways)
 
     frame *head = &next->outside.head;
     head->ack = to->arrived;
+    head->window = (uint32_t)self->limits.reorder_bytes;
     head->freed = to->freed_told = to->charged - to->held;
     head->flags |= to->ping_due ? FRAME_WANTS_ACK : 0;
     to->ack_due = to->ping_due = false;
@@ -208,7 +199,10 @@ static void release_owner(shipment *done)
 static void settle(engine *self, peer *to, shipment *done)
 {
     list_remove(&done->link);
-    to->lost_count -= done->lost;
+    if (done->lost && --to->lost_count == 0)
+        to->heir = -1;
+    if (done->bulk_end)
+        order_acknowledge(self, to, done);
     to->retained_bytes -= done->copy ? done->outside.head.length : 0;
     release_owner(done);
     shipment_free(self, done);
@@ -270,6 +264,9 @@ void engine_lose_path(engine *self, int rank, int path)
         if (sent->outside.head.type == FRAME_ACK)
             settle(self, to, sent);
     }
+    if (to->heir == path)
+        to->heir = -1;
+    to->bulk.path = -1;
     /* Either side's last acknowledgement may have gone down with the path. */
     to->ping_due = true;
     peer_address(self, to);
@@ -281,7 +278,11 @@ static void make_void(shipment *withdrawn)
 {
     frame *head = &withdrawn->outside.head;
 
-    *head = (frame){.type = FRAME_VOID, .serial = head->serial};
+    *head = (frame){.type = FRAME_VOID,
+                    .flags = head->flags & FRAME_BULK,
+                    .count = head->length,
+                    .serial = head->serial,
+                    .place = head->place};
     withdrawn->outside.payload = NULL;
 }
 
@@ -289,15 +290,7 @@ void outbound_withdraw(engine *self, peer *to, const task *failed)
 {
     bool starved = false;
 
-    for (int i = 0; i < WAYS_MAX; i++) {
-        list_each (unsent, &to->queued[i], shipment, link) {
-            if (unsent->owner != failed)
-                continue;
-            to->spent -= eager_cost(&unsent->outside.head);
-            unqueue(to, unsent);
-            shipment_free(self, unsent);
-        }
-    }
+    queues_drop(self, to, failed);
     list_each (sent, &to->flight, shipment, link) {
         if (sent->owner != failed)
             continue;
@@ -323,9 +316,7 @@ void outbound_clear(engine *self, peer *to)
 {
     drop_all(self, &to->urgent);
     drop_all(self, &to->flight);
-    for (int i = 0; i < WAYS_MAX; i++)
-        drop_all(self, &to->queued[i]);
-    to->queued_ways = 0;
+    queues_drop(self, to, NULL);
     while (list_pop(&to->credits_due, channel, due))
         continue;
     to->lost_count = 0;

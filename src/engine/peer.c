@@ -14,8 +14,12 @@ peer *peer_create(engine *self, int rank)
     list_append(&self->known_peers, &added->known);
     list_init(&added->addressed);
     list_init(&added->urgent);
-    for (int i = 0; i < WAYS_MAX; i++)
-        list_init(&added->queued[i]);
+    for (int i = 0; i <= WAY_ANY; i++) {
+        list_init(&added->queued[false][i]);
+        list_init(&added->queued[true][i]);
+    }
+    added->heir = -1;
+    list_init(&added->overtakers);
     list_init(&added->credits_due);
     list_init(&added->flight);
     list_init(&added->arrivals);
@@ -28,6 +32,7 @@ static void drop_traffic(engine *self, peer *gone)
     list_each (landing, &gone->arrivals, arrival, link)
         engine_abandon(self, landing);
     outbound_clear(self, gone);
+    order_clear(self, gone);
     list_remove(&gone->addressed);
 }
 
@@ -111,8 +116,9 @@ void engine_leave(engine *self)
 int engine_unsettled_rank(const engine *self)
 {
     list_each (to, &self->known_peers, peer, known) {
-        bool settled = list_is_empty(&to->urgent) &&
-                       (!to->met || (!to->queued_ways && list_is_empty(&to->flight)));
+        bool settled =
+            list_is_empty(&to->urgent) &&
+            (!to->met || (!engine_queued_ways(self, to->rank) && list_is_empty(&to->flight)));
 
         if (!settled && to->rank != self->rank)
             return to->rank;

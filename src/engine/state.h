@@ -2,6 +2,7 @@
 #ifndef PLAIT_ENGINE_STATE_H
 #define PLAIT_ENGINE_STATE_H
 
+#include "engine/spray.h"
 #include "engine/task.h"
 #include "fabric/routes.h"
 
@@ -16,6 +17,8 @@ enum {
     GRAVE_COUNT = 1024,
 };
 
+_Static_assert(WAY_ANY == WAYS_MAX, "it is none of the fabric's ways");
+
 typedef enum peer_state {
     PEER_PRESENT,
     PEER_LEFT, /* it said goodbye, or was never reached */
@@ -28,14 +31,22 @@ typedef struct peer {
     bool lossless, met;
     list known, addressed; /* in the engine's lists */
 
-    list urgent; /* shipments that are yet to be taken, as are the queued ones */
-    uint32_t queued_ways;
-    list credits_due;    /* channels */
-    list flight;         /* shipments that were taken, by serial */
-    uint32_t lost_count; /* of those, the ones to be taken again */
+    list urgent;             /* shipments that are yet to be taken, as are the queued ones */
+    uint32_t queued_ways[2]; /* by is_latency, as are the queues */
+    size_t overtaken_bytes;  /* of latency traffic, since bulk traffic began to wait */
+    list credits_due;        /* channels */
+    list flight;             /* shipments that were taken, by serial */
+    uint32_t lost_count;     /* of those, the ones to be taken again */
+    int heir;                /* the path that takes them, or -1 */
     bool ack_due, ping_due;
+    bool has_asked; /* its latest numbered frame wants an acknowledgement */
     uint32_t next_serial, acked;
     size_t retained_bytes;
+
+    stream bulk;
+    bool is_held_back; /* by the window */
+    uint32_t bulk_arrived, overtaking_bytes;
+    list overtakers;
 
     uint32_t spent, refunded; /* of our allowance with the peer */
     uint32_t charged, held;   /* of its allowance with us: ever, and still */
@@ -49,7 +60,7 @@ typedef struct peer {
     bool heard, awaited;
     int64_t silent_ns, unpinged_ns;
 
-    list queued[WAYS_MAX];
+    list queued[2][WAY_ANY + 1];
     uint64_t seen[SERIAL_WINDOW / 64];
     fault cause; /* of its being gone */
 } peer;
@@ -75,7 +86,8 @@ typedef struct shipment {
     uint32_t step;
     void *copy;
     int way, path;
-    bool with_driver, lost;
+    uint64_t bulk_end; /* in the peer's stream, or 0 */
+    bool is_latency, with_driver, lost;
 } shipment;
 
 /* A frame that came before its call. */
@@ -133,6 +145,7 @@ struct engine {
     list busy;    /* runs with local work */
     size_t scratch_bytes;
     int active_count;
+    size_t most_overtaking_bytes;
     int64_t watched_ns; /* when the tasks were last looked over */
 
     list buckets[SCOPE_BUCKETS];
@@ -191,11 +204,33 @@ static inline void peer_address(engine *self, peer *to)
         list_append(&self->addressed_peers, &to->addressed);
 }
 
+/* ---- queues.c ---- */
+void shipment_queue(engine *self, peer *to, shipment *ready);
+/* What the path should take next, or NULL. */
+shipment *queues_choose(peer *to, int path, const appetite *wanted);
+/* Takes that out, or its front. NULL without memory. */
+shipment *queues_take(engine *self, peer *to, shipment *chosen, const appetite *wanted);
+/* Frees what waits for one task, or with NULL, all. */
+void queues_drop(engine *self, peer *to, const task *owner);
+
+/* The way of data for which any would do. */
+static inline int free_way(const engine *self, const peer *to)
+{
+    return self->driver.sprays && !to->lossless ? WAY_ANY : 0;
+}
+
+/* ---- order.c ---- */
+void order_number(peer *to, shipment *next, int path);
+void order_acknowledge(engine *self, peer *to, const shipment *done);
+void order_hear_grant(engine *self, peer *from, const frame *head);
+/* A bulk frame has come for the first time. It may make the peer gone. */
+void order_count(engine *self, peer *from, const frame *head);
+void order_clear(engine *self, peer *from);
+
 /* ---- outbound.c ---- */
 /* NULL if the peer is gone, as it then is when memory has run out. */
 shipment *shipment_create(engine *self, peer *to, const frame *head);
 void shipment_free(engine *self, shipment *done);
-void shipment_queue(engine *self, peer *to, shipment *ready);
 /* Queues a frame ahead of all data, with a copy of the payload. */
 void outbound_tell(engine *self, peer *to, const frame *head, const void *payload);
 /* Marks the frame eager, if it is small and the allowance has room. */

@@ -31,6 +31,12 @@ static void queue_locally(run *self, slot *in, uint32_t index)
     run_wake(self);
 }
 
+/* The planners of these leave the choice of ways open. */
+static bool goes_straight(collective kind)
+{
+    return kind == COLLECTIVE_ALLTOALL || kind == COLLECTIVE_GATHER || kind == COLLECTIVE_SCATTER;
+}
+
 static void start_send(run *self, slot *in, uint32_t index, range elements)
 {
     const step *send = &self->plan->steps[index];
@@ -53,7 +59,10 @@ static void start_send(run *self, slot *in, uint32_t index, range elements)
     chunk->owner = &self->owner->base;
     chunk->via = via;
     chunk->step = index;
-    chunk->way = via->to->lossless ? 0 : send->way;
+    chunk->is_latency = self->owner->base.is_latency;
+    chunk->way = goes_straight(head->kind) ? free_way(self->engine, via->to)
+                 : via->to->lossless       ? 0
+                                           : send->way;
     channel_send(via, chunk);
 }
 

@@ -30,6 +30,7 @@ void scope_close(scope *self);
 
 struct task {
     int64_t timeout_ns;
+    bool is_latency;           /* its class; otherwise it is bulk */
     void (*ended)(task *self); /* must not call the engine */
 
     bool done;

@@ -36,6 +36,7 @@ typedef struct group {
     int rank, size;
     int *members; /* their ranks in the job */
     int64_t timeout_ns;
+    plait_class traffic;
     plans cache;
     offspring *children;
     size_t child_count;

@@ -1,5 +1,7 @@
 #include "group/tuning.h"
 
+#include "base/limits.h"
+
 /* Measured with all-reduce of 1 MiB on an AMD EPYC with 1 MiB of L2 cache. A deeper window gained
  * nothing anywhere. */
 tuning tuning_default(void)
@@ -21,5 +23,5 @@ engine_limits tuning_limits(int job_size, int64_t peer_timeout_ns)
     /* Every peer could fill its allowance at once, so a large job gives each less. */
     size_t allowance_bytes = MIN(MAX(16 * MIB / (size_t)job_size, 16 * KIB), 512 * KIB);
 
-    return (engine_limits){allowance_bytes, 36 * MIB, peer_timeout_ns};
+    return (engine_limits){allowance_bytes, 36 * MIB, peer_timeout_ns, REORDER_BYTES_MAX};
 }

@@ -85,7 +85,7 @@ static bundle *bundle_of(bundles *self, int rank)
 
 static void lose(bundles *self, int rank, const fault *why)
 {
-    log_write(&self->log, LOG_INFO, "%s", why->text);
+    log_write(&self->log, self->leaving ? LOG_DEBUG : LOG_INFO, "%s", why->text);
     engine_lose_peer(self->core, rank, why);
 }
 
@@ -199,12 +199,27 @@ bool bundles_flush(bundles *self, int rank)
     return closed;
 }
 
+void bundles_widen(bundles *self, int rank)
+{
+    bundle *it = self->by_rank[rank];
+
+    if (it)
+        dial_ways(self, it, ALL_WAYS);
+}
+
+way bundles_way(const bundles *self, int rank, int number)
+{
+    const bundle *it = self->by_rank[rank];
+
+    return it && it->ways & bit(number) ? way_to(self, rank, number) : (way){0};
+}
+
 /* ---- Failing ---- */
 
 static void warn(bundles *self, const bundle *it, int number, const char *trouble)
 {
     const fabric *graph = job_fabric(self->members);
-    way route = it->ways & bit(number) ? way_to(self, it->rank, number) : (way){0};
+    way route = bundles_way(self, it->rank, number);
     fault line;
 
     fault_write(&line, PLAIT_OK, "the %s to rank %d (%s)", route.hop_count ? "way" : "detour",

@@ -21,6 +21,11 @@ void bundles_free(bundles *self);
  * it has closed any. */
 bool bundles_flush(bundles *self, int rank);
 
+/* Asks for the paths of all ways. */
+void bundles_widen(bundles *self, int rank);
+/* The way that a path of this number takes. It has no hops if that is not one of the fabric's. */
+way bundles_way(const bundles *self, int rank, int number);
+
 /* On failure it closes the path. */
 plait_status bundles_add(bundles *self, path *added, fault *why);
 /* Closes the path. */

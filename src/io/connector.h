@@ -16,6 +16,10 @@ enum {
      * only number 0. */
     CONNECTION_DETOUR = WAYS_MAX,
     CONNECTIONS_MAX,
+    /* The numbers from here on are for extra connections beside those, on which only the dialer
+     * sends. Each end numbers its own, so they never cross. */
+    CONNECTION_FIRST_EXTRA = CONNECTIONS_MAX,
+    EXTRA_NUMBERS = 64,
 };
 
 typedef struct connector connector;
@@ -42,6 +46,8 @@ typedef struct connector_events {
     void (*failed)(void *context, int rank, int number, const miss *how);
     /* A way has been silent for a while, and is still being tried. */
     void (*late)(void *context, int rank, int number);
+    /* Whether there is room for another extra connection that a peer dials. */
+    bool (*has_room)(void *context);
 } connector_events;
 
 /* Takes the job's listening sockets. The job and the options must outlive the connector. */
@@ -69,6 +75,8 @@ bool connector_dial_way(connector *self, int rank, int number, way route);
 
 /* The connection has been closed, so that another may take its number. */
 void connector_release(connector *self, int rank, int number);
+/* Stops dialing one connection. */
+void connector_cancel(connector *self, int rank, int number);
 /* Stops dialing the rank, and turns it away from now on. */
 void connector_dismiss(connector *self, int rank);
 

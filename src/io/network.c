@@ -83,6 +83,10 @@ static bool flush(network *self)
 
     for (;;) {
         int rank = engine_next_addressee(self->core);
+
+        if (rank >= 0 && self->spraying)
+            peers_spray(self, rank);
+
         path *to = rank < 0 ? NULL : self->paths[rank];
 
         if (to) {
@@ -93,13 +97,13 @@ static bool flush(network *self)
             self->dialer_due |= connector_is_due(self->dialer);
         } else if (self->dialer_due) {
             advance_dialer(self, clock_now_ns());
+        } else if (self->has_closed) {
+            peers_free_paths(self, true);
         } else {
             break;
         }
         any = true;
     }
-    if (self->has_closed)
-        peers_free_paths(self, true);
     return any;
 }
 
@@ -122,10 +126,21 @@ static bool serve_descriptors(network *self)
     return moved;
 }
 
+static int64_t advance_sprayer(network *self, int64_t now_ns)
+{
+    int64_t deadline_ns = sprayer_advance(self->spraying, now_ns);
+
+    self->has_closed |= sprayer_is_untidy(self->spraying);
+    self->dialer_due |= connector_is_due(self->dialer);
+    return deadline_ns;
+}
+
 static bool poll_paths(network *self)
 {
     bool moved = false;
 
+    if (self->spraying && sprayer_is_waiting(self->spraying))
+        advance_sprayer(self, clock_now_ns());
     list_each (each, &self->polled, path, link) {
         moved |= !each->closed && (each->kind->poll(each) || each->broken);
         peers_check(self, each);
@@ -145,9 +160,11 @@ bool network_look(network *self, int64_t now_ns, int64_t *deadline_ns)
     bool moved = serve_descriptors(self);
     int64_t engine_deadline_ns = engine_tick(self->core, now_ns);
 
+    int64_t sprayer_deadline_ns = self->spraying ? advance_sprayer(self, now_ns) : FOREVER_NS;
+
     self->dialer_due |= now_ns >= self->dialer_deadline_ns;
     moved |= flush(self);
-    *deadline_ns = MIN(engine_deadline_ns, self->dialer_deadline_ns);
+    *deadline_ns = MIN(MIN(engine_deadline_ns, sprayer_deadline_ns), self->dialer_deadline_ns);
     return moved;
 }
 
@@ -188,11 +205,19 @@ static plait_status open_descriptors(network *self, const settings *options, fau
         return PLAIT_OK;
     if (self->host_peers)
         self->spare_fd = segment_make_spare();
-    if (!job_fabric(self->members))
-        return open_dialer(self, options, why);
-    if (relay_start(self->members, options, &self->relay, why) || open_dialer(self, options, why))
+
+    bool has_fabric = job_fabric(self->members);
+
+    if ((has_fabric && relay_start(self->members, options, &self->relay, why)) ||
+        open_dialer(self, options, why) ||
+        (has_fabric &&
+         bundles_create(self->members, self->core, self->dialer, self->log, &self->bundled, why)))
         return why->status;
-    return bundles_create(self->members, self->core, self->dialer, self->log, &self->bundled, why);
+    if (self->host_peers + 1 == job_size(self->members))
+        return PLAIT_OK;
+    return sprayer_create(&(sprayer_setup){self->members, self->core, self->dialer, self->bundled,
+                                           options->paths, self->log},
+                          &self->spraying, why);
 }
 
 plait_status network_create(job *members, const settings *options, engine_limits limits,
@@ -215,8 +240,14 @@ plait_status network_create(job *members, const settings *options, engine_limits
     self->paths = calloc((size_t)size, sizeof(path *));
     self->staging = aligned_alloc(CACHE_LINE, STAGING_BYTES);
 
-    engine_driver driver = {
-        self, copy, reduce, host_name, peers_share_host, peers_forget, .shortcut = &through_memory};
+    engine_driver driver = {self,
+                            copy,
+                            reduce,
+                            host_name,
+                            peers_share_host,
+                            peers_forget,
+                            .shortcut = &through_memory,
+                            .sprays = true};
     plait_status status = self->paths && self->staging
                               ? engine_create(rank, size, driver, limits, &self->core, why)
                               : fault_no_memory(why);
@@ -230,6 +261,7 @@ plait_status network_create(job *members, const settings *options, engine_limits
 
 void network_leave(network *self)
 {
+    self->leaving = true;
     if (self->bundled)
         bundles_leave(self->bundled);
     engine_leave(self->core);
@@ -239,6 +271,8 @@ void network_close(network *self)
 {
     fault why;
 
+    sprayer_free(self->spraying);
+    self->spraying = NULL;
     bundles_free(self->bundled);
     self->bundled = NULL;
     connector_free(self->dialer);
@@ -271,6 +305,14 @@ void network_free(network *self)
     free(self->staging);
     free(self->paths);
     free(self);
+}
+
+network_figures network_count(const network *self)
+{
+    spray_counts counts = self->spraying ? sprayer_count(self->spraying) : (spray_counts){0};
+
+    return (network_figures){engine_reorder_high_water(self->core), counts.open, counts.opened,
+                             counts.replaced};
 }
 
 engine *network_engine(const network *self)

@@ -20,6 +20,13 @@ void network_close(network *self);
 void network_linger(network *self, int64_t wait_ns);
 void network_free(network *self);
 
+typedef struct network_figures {
+    uint64_t reorder_high_water_bytes;
+    uint64_t extra_paths_open, extra_paths_opened, extra_paths_replaced;
+} network_figures;
+
+network_figures network_count(const network *self);
+
 engine *network_engine(const network *self);
 /* Whether all its paths are shared memory. */
 bool network_is_local(const network *self);

@@ -26,6 +26,14 @@ typedef struct path_kind {
     void (*abandon)(path *self);
 } path_kind;
 
+/* Places in the stream of bytes that a TCP path sends. */
+typedef struct outflow {
+    uint64_t given, written;
+    uint64_t latency_end; /* of the latest latency data */
+    uint64_t bulk_bytes;  /* how many were bulk data */
+    uint64_t bulk_limit;  /* bulk data is written no further, unless something else is behind it */
+} outflow;
+
 struct path {
     const path_kind *kind;
     engine *core;
@@ -33,6 +41,8 @@ struct path {
     int number;    /* among the paths to that rank */
     uint32_t ways; /* whose chunks it carries */
     int fd, epoll_fd;
+    bool is_fed; /* it takes no frames itself: see tcp_give */
+    outflow out;
 
     /* Set when it is done with. Any call of the engine may do that, by forgetting the peer. */
     bool closed;
@@ -61,6 +71,10 @@ plait_status tcp_open(const path *common, char *staging, path **out, fault *why)
  * spare descriptor: see segment.h. */
 plait_status shm_open_path(const path *common, bool dialed, int host_peers, int *spare_fd,
                            path **out, fault *why);
+
+/* Hands a path that is fed a frame which was taken for it. It is written at the next flush. */
+void tcp_give(path *base, parcel *taken);
+bool tcp_has_room(const path *base);
 
 /* The engine's shortcut, on a path of shared memory. The peek does not wait, but says whether
  * waiting could help. */

@@ -28,6 +28,8 @@ void peers_forget(void *context, int rank)
     self->paths[rank] = NULL;
     if (self->bundled)
         bundles_forget(self->bundled, rank);
+    if (self->spraying)
+        sprayer_forget(self->spraying, rank);
     if (self->dialer)
         connector_dismiss(self->dialer, rank);
     self->has_closed = true;
@@ -36,6 +38,8 @@ void peers_forget(void *context, int rank)
 static void free_path(network *self, path *gone)
 {
     list_remove(&gone->link);
+    if (self->spraying)
+        sprayer_let_go(self->spraying, gone);
     /* Closing alone would do neither, if a forked child holds the descriptor too. */
     epoll_ctl(self->epoll_fd, EPOLL_CTL_DEL, gone->fd, NULL);
     shutdown(gone->fd, SHUT_RDWR);
@@ -47,18 +51,21 @@ void peers_free_paths(network *self, bool closed_only)
 {
     list *lists[] = {&self->polled, &self->streams};
 
+    self->has_closed = false;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         list_each (each, lists[i], path, link) {
+            if (closed_only)
+                peers_check(self, each);
             if (each->closed || !closed_only)
                 free_path(self, each);
         }
     }
-    self->has_closed = false;
+    self->has_closed |= self->spraying && sprayer_is_untidy(self->spraying);
 }
 
 static void lose(network *self, int rank, const fault *why)
 {
-    log_write(&self->log, LOG_INFO, "%s", why->text);
+    log_write(&self->log, self->leaving ? LOG_DEBUG : LOG_INFO, "%s", why->text);
     engine_lose_peer(self->core, rank, why);
 }
 
@@ -66,7 +73,10 @@ void peers_take_break(network *self, path *broken)
 {
     fault why;
 
-    if (is_bundled(self, broken->rank)) {
+    if (broken->number >= CONNECTION_FIRST_EXTRA) {
+        self->has_closed = true;
+        sprayer_close(self->spraying, broken);
+    } else if (is_bundled(self, broken->rank)) {
         self->has_closed = true;
         bundles_take_break(self->bundled, broken);
         self->dialer_due |= connector_is_due(self->dialer);
@@ -74,6 +84,34 @@ void peers_take_break(network *self, path *broken)
         path_explain(broken, self->members, &why);
         lose(self, broken->rank, &why);
     }
+}
+
+static void watch_path(network *self, path *added)
+{
+    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, added->fd,
+                  &(struct epoll_event){EPOLLIN, {added}}))
+        path_break(added, errno);
+    engine_meet(self->core, added->rank);
+    peers_check(self, added);
+}
+
+/* The job can do without it. */
+static void add_extra(network *self, const path *common, bool dialed)
+{
+    path *added = NULL;
+    fault ignored;
+
+    if (tcp_open(common, self->staging, &added, &ignored) != PLAIT_OK) {
+        close(common->fd);
+        if (dialed)
+            sprayer_take_miss(self->spraying, common->rank, common->number);
+        return;
+    }
+    list_append(&self->streams, &added->link);
+    sprayer_add_extra(self->spraying, added, dialed);
+    self->has_closed |= added->closed;
+    if (!added->closed)
+        watch_path(self, added);
 }
 
 static void on_connected(void *context, int rank, int number, int fd, bool dialed)
@@ -88,6 +126,12 @@ static void on_connected(void *context, int rank, int number, int fd, bool diale
     bool near = peers_share_host(self, rank);
     path *added = NULL;
     fault why;
+
+    if (number >= CONNECTION_FIRST_EXTRA) {
+        add_extra(self, &common, dialed);
+        return;
+    }
+
     plait_status status =
         near ? shm_open_path(&common, dialed, self->host_peers, &self->spare_fd, &added, &why)
              : tcp_open(&common, self->staging, &added, &why);
@@ -110,17 +154,18 @@ static void on_connected(void *context, int rank, int number, int fd, bool diale
     }
     log_write(&self->log, LOG_DEBUG, "connected to rank %d (%s) by %s", rank,
               job_host_name(self->members, rank), near ? "shared memory" : "TCP");
-    engine_meet(self->core, rank);
-    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {added}}) != 0)
-        path_break(added, errno);
-    peers_check(self, added);
+    if (!near)
+        sprayer_add(self->spraying, added);
+    watch_path(self, added);
 }
 
 static void on_failed(void *context, int rank, int number, const miss *how)
 {
     network *self = context;
 
-    if (is_bundled(self, rank))
+    if (number >= CONNECTION_FIRST_EXTRA)
+        sprayer_take_miss(self->spraying, rank, number);
+    else if (is_bundled(self, rank))
         bundles_take_miss(self->bundled, rank, number, how);
     else
         lose(self, rank, &how->why);
@@ -129,6 +174,20 @@ static void on_failed(void *context, int rank, int number, const miss *how)
 static void on_late(void *context, int rank, int number)
 {
     bundles_take_delay(((network *)context)->bundled, rank, number);
+}
+
+static bool has_room(void *context)
+{
+    const network *self = context;
+
+    return self->spraying && sprayer_has_room(self->spraying);
+}
+
+void peers_spray(network *self, int rank)
+{
+    sprayer_flush(self->spraying, rank);
+    self->has_closed |= sprayer_is_untidy(self->spraying);
+    self->dialer_due |= connector_is_due(self->dialer);
 }
 
 void peers_reach(network *self, int rank)
@@ -145,5 +204,5 @@ void peers_reach(network *self, int rank)
 
 connector_events peers_events(network *self)
 {
-    return (connector_events){self, on_connected, on_failed, on_late};
+    return (connector_events){self, on_connected, on_failed, on_late, has_room};
 }

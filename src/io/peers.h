@@ -5,6 +5,7 @@
 #include "io/bundle.h"
 #include "io/network.h"
 #include "io/relay/relay.h"
+#include "io/spray/sprayer.h"
 
 struct network {
     job *members;
@@ -13,16 +14,18 @@ struct network {
     int epoll_fd, spare_fd;
     int host_peers;
     bool crowded;
+    bool leaving; /* so peers are expected to hang up */
 
     connector *dialer; /* NULL in a job of one */
     int64_t dialer_deadline_ns;
     bool dialer_due;
     relay *relay; /* NULL unless the fabric needs relays */
 
-    path **paths;     /* by rank, for those that have only one */
-    bundles *bundled; /* for the others; NULL without a fabric */
+    path **paths;      /* by rank, for those that have only one */
+    bundles *bundled;  /* for the others; NULL without a fabric */
+    sprayer *spraying; /* NULL unless there are other hosts */
     list polled, streams;
-    bool has_closed; /* some are to be freed */
+    bool has_closed; /* some are to be freed, or have broken unseen */
     char *staging;
 };
 
@@ -34,6 +37,8 @@ connector_events peers_events(network *self);
 
 /* The engine has something for a rank that has no path yet, or may have several. */
 void peers_reach(network *self, int rank);
+/* Before its paths are flushed. */
+void peers_spray(network *self, int rank);
 void peers_take_break(network *self, path *broken);
 void peers_free_paths(network *self, bool closed_only);
 

@@ -18,7 +18,8 @@ typedef struct tcp_path {
 
     parcel *batch[BATCH_FRAMES];
     int batch_count;
-    size_t written_bytes; /* of the batch's first frame */
+    size_t written_bytes;  /* of the batch's first frame */
+    uint64_t pressing_end; /* of the latest frame that is not bulk data */
     bool blocked, write_failed;
     bool was_reset; /* the kernel says so once, and to a later read it looks like a hang-up */
 
@@ -29,42 +30,77 @@ typedef struct tcp_path {
 
 /* ---- Writing ---- */
 
+void tcp_give(path *base, parcel *taken)
+{
+    tcp_path *self = (tcp_path *)base;
+    const frame *head = &taken->head;
+
+    self->batch[self->batch_count++] = taken;
+    base->out.given += FRAME_BYTES + head->length;
+    if (head->flags & FRAME_BULK)
+        base->out.bulk_bytes += head->length;
+    else
+        self->pressing_end = base->out.given;
+    if (head->length && !(head->flags & FRAME_BULK))
+        base->out.latency_end = base->out.given;
+}
+
+bool tcp_has_room(const path *base)
+{
+    const tcp_path *self = (const tcp_path *)base;
+
+    return self->batch_count < BATCH_FRAMES && !self->write_failed;
+}
+
+static size_t writable_bytes(const tcp_path *self)
+{
+    const outflow *out = &self->base.out;
+    uint64_t end = MIN(out->given, MAX(out->bulk_limit, self->pressing_end));
+
+    return end > out->written ? end - out->written : 0;
+}
+
 static void fill_batch(tcp_path *self)
 {
     size_t bytes = 0;
 
     for (int i = 0; i < self->batch_count; i++)
         bytes += self->batch[i]->head.length;
-    while (self->batch_count < BATCH_FRAMES && bytes < BATCH_BYTES) {
+    while (!self->base.is_fed && self->batch_count < BATCH_FRAMES && bytes < BATCH_BYTES) {
         parcel *next =
             engine_take(self->base.core, self->base.rank, self->base.number, self->base.ways);
 
         if (!next)
             return;
-        self->batch[self->batch_count++] = next;
+        tcp_give(&self->base, next);
         bytes += next->head.length;
     }
 }
 
-static void add_part(struct msghdr *parts, const void *start, size_t bytes, size_t *skip)
-{
-    size_t skipped = MIN(*skip, bytes);
+/* Which bytes of the batch one write takes. */
+typedef struct cutout {
+    size_t skip, left;
+} cutout;
 
-    *skip -= skipped;
-    if (bytes > skipped)
-        parts->msg_iov[parts->msg_iovlen++] =
-            (struct iovec){(char *)start + skipped, bytes - skipped};
+static void add_part(struct msghdr *parts, const void *start, size_t bytes, cutout *wanted)
+{
+    size_t skipped = MIN(wanted->skip, bytes), taken = MIN(bytes - skipped, wanted->left);
+
+    wanted->skip -= skipped;
+    wanted->left -= taken;
+    if (taken)
+        parts->msg_iov[parts->msg_iovlen++] = (struct iovec){(char *)start + skipped, taken};
 }
 
 static ssize_t write_batch(const tcp_path *self)
 {
     struct iovec vectors[2 * BATCH_FRAMES];
     struct msghdr parts = {.msg_iov = vectors};
-    size_t skip = self->written_bytes;
+    cutout wanted = {self->written_bytes, writable_bytes(self)};
 
     for (int i = 0; i < self->batch_count; i++) {
-        add_part(&parts, &self->batch[i]->head, FRAME_BYTES, &skip);
-        add_part(&parts, self->batch[i]->payload, self->batch[i]->head.length, &skip);
+        add_part(&parts, &self->batch[i]->head, FRAME_BYTES, &wanted);
+        add_part(&parts, self->batch[i]->payload, self->batch[i]->head.length, &wanted);
     }
     return sendmsg(self->base.fd, &parts, MSG_NOSIGNAL);
 }
@@ -94,7 +130,7 @@ static void set_blocked(tcp_path *self, bool blocked)
 
 static void write_all(tcp_path *self)
 {
-    for (fill_batch(self); self->batch_count && !self->base.closed; fill_batch(self)) {
+    for (fill_batch(self); writable_bytes(self) && !self->base.closed; fill_batch(self)) {
         ssize_t wrote = write_batch(self);
 
         if (wrote < 0 && errno != EINTR) {
@@ -106,11 +142,12 @@ static void write_all(tcp_path *self)
             break;
         }
         self->written_bytes += (size_t)MAX(wrote, 0);
+        self->base.out.written += (size_t)MAX(wrote, 0);
         retire_written(self);
         if (self->batch_count && wrote > 0)
             break;
     }
-    set_blocked(self, self->batch_count && !self->write_failed);
+    set_blocked(self, writable_bytes(self) && !self->write_failed);
 }
 
 static void flush(path *base)
@@ -229,6 +266,7 @@ plait_status tcp_open(const path *common, char *staging, path **out, fault *why)
         return fault_no_memory(why);
     self->base = *common;
     self->base.kind = &kind;
+    self->base.out.bulk_limit = UINT64_MAX;
     self->staging = staging;
     *out = &self->base;
     return PLAIT_OK;

@@ -183,15 +183,18 @@ static plait_status start_node(cluster *self, int rank, fault *why)
 {
     node *added = &self->nodes[rank];
     engine_driver driver = {
-        added, copy, reduce, host_name, shares_host, forget, .shortcut = &wire_shortcut};
+        added,         copy, reduce, host_name, shares_host, forget, .shortcut = &wire_shortcut,
+        .sprays = true};
 
     added->home = self;
     added->rank = rank;
     snprintf(added->host_name, sizeof added->host_name, "host%d", self->shape.hosts[rank]);
     if (!(added->ties = calloc((size_t)self->shape.size, sizeof *added->ties)))
         return fault_no_memory(why);
-    for (int other = 0; other < self->shape.size; other++)
+    for (int other = 0; other < self->shape.size; other++) {
         added->ties[other] = (tie){.from = added, .to = &self->nodes[other]};
+        list_init(&added->ties[other].marks);
+    }
     return engine_create(rank, self->shape.size, driver, self->shape.limits, &added->core, why);
 }
 
@@ -219,6 +222,8 @@ void cluster_free(cluster *self)
 {
     for (int rank = 0; self->nodes && rank < self->shape.size; rank++) {
         engine_free(self->nodes[rank].core);
+        for (int other = 0; self->nodes[rank].ties && other < self->shape.size; other++)
+            tally_clear(&self->nodes[rank].ties[other]);
         free(self->nodes[rank].ties);
     }
     list_each (each, &self->wires, wire, link)

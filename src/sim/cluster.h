@@ -19,6 +19,7 @@ typedef struct cluster_shape {
     const int *hosts;   /* for each rank; within a host there is one path, which loses nothing */
     int path_count;     /* between two ranks on different hosts */
     bool follows_ways;  /* each path serves only some ways; otherwise any takes anything */
+    bool is_skewed;     /* each path is much slower than the one before */
     int64_t latency_ns; /* the most that a piece of a frame, or a step of work, takes */
     engine_limits limits;
 } cluster_shape;
@@ -30,6 +31,14 @@ void cluster_free(cluster *self);
 
 engine *cluster_engine(const cluster *self, int rank);
 int64_t cluster_now_ns(const cluster *self);
+
+/* Of bulk frames between hosts, as the network has seen them. */
+typedef struct cluster_counts {
+    size_t most_overtaking_bytes; /* from one rank to another, at one time */
+    size_t duplicates;
+} cluster_counts;
+
+cluster_counts cluster_count(const cluster *self);
 
 /* Call it after giving the rank's engine something to do. */
 void cluster_wake(cluster *self, int rank);

@@ -13,6 +13,8 @@ typedef struct tie {
     node *from, *to;
     bool dialed, open, forgotten;
     struct wire *wires[CLUSTER_PATHS_MAX];
+    list marks; /* tally.c's */
+    uint32_t next_bulk_serial;
 } tie;
 
 struct node {
@@ -51,6 +53,7 @@ struct cluster {
     bool starved;
     node *nodes;
     list wires;
+    cluster_counts counts;
 };
 
 static inline uint64_t cluster_draw(cluster *self, uint64_t limit)
@@ -79,6 +82,11 @@ void wire_free(wire *self);
 /* Its sender may have something to take. */
 void wire_wake(wire *self);
 void wire_cut(wire *self);
+
+/* A frame has been taken, or has come whole. */
+void tally_send(tie *over, const frame *head);
+void tally_land(tie *over, const frame *head);
+void tally_clear(tie *over);
 
 /* Its context is a node. */
 extern const shortcut wire_shortcut;

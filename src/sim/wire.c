@@ -42,6 +42,7 @@ static void land(wire *self, const piece *next)
     int sender = back->to->rank;
 
     if (!self->landing && next->bytes == next->head.length) {
+        tally_land(self->over, &next->head);
         engine_deliver(core, sender, &next->head, next->payload);
         return;
     }
@@ -58,6 +59,7 @@ static void land(wire *self, const piece *next)
     self->landed_bytes += next->bytes;
     if (self->landed_bytes == next->head.length) {
         self->landing = false;
+        tally_land(self->over, &self->coming.head);
         engine_landed(core, sender, &self->coming);
     }
 }
@@ -106,6 +108,18 @@ static uint32_t ways_served(const wire *self)
     return self->over->from->home->shape.follows_ways ? ways : ALL_WAYS;
 }
 
+/* Now and then it cuts a message's piece, as a driver that sprays does. */
+static parcel *take(const wire *self)
+{
+    const tie *over = self->over;
+    cluster *home = over->from->home;
+    uint32_t ways = ways_served(self);
+    appetite wanted = {{ways, ways},
+                       cluster_draw(home, 2) ? SIZE_MAX : 16 + cluster_draw(home, 500)};
+
+    return engine_take_some(over->from->core, over->to->rank, self->path, &wanted);
+}
+
 static void write_piece(void *subject)
 {
     wire *self = subject;
@@ -116,8 +130,8 @@ static void write_piece(void *subject)
     self->will_write = false;
     if (self->cut || sender->frozen || over->forgotten)
         return;
-    if (!self->sending)
-        self->sending = engine_take(sender->core, over->to->rank, self->path, ways_served(self));
+    if (!self->sending && (self->sending = take(self)))
+        tally_send(self->over, &self->sending->head);
     cluster_wake(home, sender->rank);
     if (!self->sending)
         return;
@@ -126,7 +140,8 @@ static void write_piece(void *subject)
     size_t left = next->head.length - self->sent_bytes;
     size_t bytes = cluster_draw(home, 2) ? left : cluster_draw(home, left + 1);
     /* Now and then a path stalls, and the others get far ahead of it. */
-    piece *out = launch(self, bytes, cluster_delay_ns(home) * (cluster_draw(home, 50) ? 4 : 100));
+    int64_t delay_ns = cluster_delay_ns(home) * (cluster_draw(home, 50) ? 4 : 100);
+    piece *out = launch(self, bytes, home->shape.is_skewed ? delay_ns << self->path : delay_ns);
     if (!out)
         return;
     out->head = next->head;

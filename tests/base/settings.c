@@ -76,6 +76,8 @@ TEST(a_bad_value_names_its_variable_and_the_remedy)
         {"PLAIT_PORTS=1-65536", "65535"},
         {"PLAIT_PORTS=1-", "such as"},
         {"PLAIT_REPRODUCIBLE=2", "0, 1"},
+        {"PLAIT_PATHS=0", "16"},
+        {"PLAIT_REORDER_WINDOW=2G", "more than 1G"},
         {"PLAIT_LOG=loud", "off, error, warn, info, debug"},
     };
 

@@ -13,7 +13,8 @@ enum {
 };
 
 static uint64_t first_seed = 1, seed_count = 250;
-static int inline_count; /* of sums that were done as soon as they were posted */
+static size_t duplicate_count, tight_count; /* tight: over half the window was out of order */
+static int inline_count;                    /* of sums that were done as soon as they were posted */
 
 /* One rank's calls on one group, as one of its threads would make them. */
 typedef struct caller {
@@ -99,6 +100,7 @@ static void add_group(scene *self, int index)
         added->on = index ? &added->subgroup : job;
         if (index)
             assert_ok(group_open_listed(job, ranks, count, added->on, &why), why);
+        added->on->traffic = (plait_class)seed_below(&self->seed, PLAIT_CLASS_BULK + 1);
     }
 }
 
@@ -261,6 +263,21 @@ static void leave(scene *self)
     }
 }
 
+static void check_window(const scene *self)
+{
+    cluster_counts seen = cluster_count(self->job.net);
+    size_t reported = 0;
+
+    for (int rank = 0; rank < self->job.size; rank++)
+        reported = MAX(reported, engine_reorder_high_water(cluster_engine(self->job.net, rank)));
+    if (seen.most_overtaking_bytes > self->job.reorder_bytes ||
+        (self->doomed < 0 && self->starve_after < 0 && reported != seen.most_overtaking_bytes))
+        fail_msg("seed %" PRIu64 ": %zu bytes were out of order, %zu are reported, and %zu allowed",
+                 self->job.seed, seen.most_overtaking_bytes, reported, self->job.reorder_bytes);
+    duplicate_count += seen.duplicates;
+    tight_count += 2 * seen.most_overtaking_bytes > self->job.reorder_bytes;
+}
+
 static void scene_play(scene *self)
 {
     rig_start(&self->job);
@@ -269,6 +286,7 @@ static void scene_play(scene *self)
     allocations_left = self->starve_after;
     run_callers(self);
     allocations_left = -1;
+    check_window(self);
     if (self->doomed < 0 && self->starve_after < 0) {
         /* A probe would get a stuck call going again, and so hide that it was stuck. */
         if (self->longest_stall_ns >= 400 * MILLISECOND_NS)
@@ -355,6 +373,15 @@ static void with_cuts(scene *self)
     self->cuts = true;
 }
 
+static void with_skewed_paths_and_a_small_window(scene *self)
+{
+    self->job.path_count = 2 + (int)seed_below(&self->seed, CLUSTER_PATHS_MAX - 1);
+    self->job.is_skewed = true;
+    self->job.reorder_bytes = seed_below(&self->seed, 8 * self->job.speed.chunk_bytes);
+    self->most_bytes = 8 * KIB;
+    self->cuts = self->job.seed % 2;
+}
+
 static void with_a_death(scene *self)
 {
     self->cuts = self->job.seed % 2;
@@ -393,6 +420,13 @@ TEST(paths_that_fail_lose_nothing_and_count_nothing_twice)
     assert_true(play_all(with_cuts) > 0 || seed_count == 1);
 }
 
+TEST(skewed_stalled_and_duplicated_paths_keep_within_the_window)
+{
+    duplicate_count = tight_count = 0;
+    play_all(with_skewed_paths_and_a_small_window);
+    assert_true((duplicate_count > 0 && tight_count > seed_count / 4) || seed_count == 1);
+}
+
 TEST(after_a_death_each_call_is_right_or_blames_the_dead)
 {
     assert_true(play_all(with_a_death) > 0 || seed_count == 1);
@@ -411,6 +445,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(calls_that_run_inline_mix_with_those_that_do_not),
         cmocka_unit_test(plans_for_fabrics_match_the_reference),
         cmocka_unit_test(paths_that_fail_lose_nothing_and_count_nothing_twice),
+        cmocka_unit_test(skewed_stalled_and_duplicated_paths_keep_within_the_window),
         cmocka_unit_test(after_a_death_each_call_is_right_or_blames_the_dead),
         cmocka_unit_test(without_memory_each_call_is_right_or_fails),
     };

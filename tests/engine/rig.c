@@ -21,6 +21,7 @@ void rig_draw(uint64_t seed, int size, rig *out)
     out->speed = (pace){CACHE_LINE << seed_below(&seed, 5), 1 + (uint32_t)seed_below(&seed, 6), 0};
     out->allowance_bytes = seed_below(&seed, 4) ? (size_t)256 << seed_below(&seed, 7) : 0;
     out->scratch_bytes = 4 * KIB << seed_below(&seed, 6);
+    out->reorder_bytes = seed_below(&seed, 2) ? MIB : seed_below(&seed, 4 * KIB);
 }
 
 void rig_start(rig *self)
@@ -31,8 +32,10 @@ void rig_start(rig *self)
         .hosts = self->hosts,
         .path_count = self->path_count,
         .follows_ways = self->fabric_text,
+        .is_skewed = self->is_skewed,
         .latency_ns = 10 * MICROSECOND_NS,
-        .limits = {self->allowance_bytes, 2 * self->scratch_bytes, RIG_PEER_TIMEOUT_NS},
+        .limits = {self->allowance_bytes, 2 * self->scratch_bytes, RIG_PEER_TIMEOUT_NS,
+                   self->reorder_bytes},
     };
     fault why;
 

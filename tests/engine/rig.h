@@ -18,6 +18,8 @@ typedef struct rig {
     algorithm wanted;
     bool reproducible;
     pace speed;
+    size_t reorder_bytes;
+    bool is_skewed;
     size_t allowance_bytes, scratch_bytes;
 
     fabric *graph;

@@ -175,7 +175,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     stage self = {.script = data, .end = data + size};
     const engine_driver driver = {&self,       copy,   reduce,         host_name,
                                   is_lossless, forget, .phantom = NULL};
-    const engine_limits limits = {(size_t)(next_byte(&self) % 4) * KIB, 16 * KIB, SECOND_NS};
+    const engine_limits limits = {(size_t)(next_byte(&self) % 4) * KIB, 16 * KIB, SECOND_NS, KIB};
     const pace speed = {256, 2, 0};
     fault why;
 

@@ -44,7 +44,7 @@ plait_status mesh_try_join(mesh *self, const plait_config *config, fault *why)
     self->rank = job_rank(self->job);
     self->size = job_size(self->job);
     return connector_create(self->job, &self->options,
-                            (connector_events){self, on_connected, on_failed, NULL},
+                            (connector_events){self, on_connected, on_failed, NULL, NULL},
                             &self->connector, why);
 }
 

@@ -62,6 +62,16 @@ bool connector_has_ways(const connector *self, int rank)
            job_site(self->job, rank) != job_site(self->job, self->job->rank);
 }
 
+static bool is_extra(int number)
+{
+    return number >= CONNECTION_FIRST_EXTRA;
+}
+
+static uint32_t connected_bit(int number)
+{
+    return is_extra(number) ? 0 : UINT32_C(1) << number;
+}
+
 static request *find_request(const connector *self, int rank, int number)
 {
     list_each (it, &self->peers[rank].requests, request, in_peer) {
@@ -83,8 +93,9 @@ static void drop_request(request *it)
 
 static void succeed(connector *self, int rank, int number, int fd, bool dialed)
 {
-    drop_request(find_request(self, rank, number));
-    self->peers[rank].connected |= UINT32_C(1) << number;
+    if (dialed || !is_extra(number))
+        drop_request(find_request(self, rank, number));
+    self->peers[rank].connected |= connected_bit(number);
     log_write(&self->log, LOG_DEBUG, "%s %s over %s", dialed ? "dialed" : "accepted",
               card_text(card_of(self, rank)), is_neighbour(self, rank) ? "a Unix socket" : "TCP");
     self->events.connected(self->events.context, rank, number, fd, dialed);
@@ -103,8 +114,13 @@ static uint32_t judge(void *context, const handshake *shake, int fd)
     (void)fd;
     if (shake->hello.version != PROTOCOL_VERSION)
         return VERDICT_VERSION;
-    if (from >= (uint32_t)job_size(self->job) || from == own || self->peers[from].dismissed ||
-        number >= (connector_has_ways(self, (int)from) ? CONNECTIONS_MAX : 1))
+    if (from >= (uint32_t)job_size(self->job) || from == own || self->peers[from].dismissed)
+        return VERDICT_REFUSED;
+    if (is_extra((int)number) && number < CONNECTION_FIRST_EXTRA + EXTRA_NUMBERS &&
+        !is_neighbour(self, (int)from) && self->events.has_room &&
+        self->events.has_room(self->events.context))
+        return VERDICT_WELCOME;
+    if (number >= (connector_has_ways(self, (int)from) ? CONNECTIONS_MAX : 1))
         return VERDICT_REFUSED;
 
     const request *rival = find_request(self, (int)from, (int)number);
@@ -201,7 +217,7 @@ static int64_t fail(connector *self, request *it, const miss *how)
 /* Returns when to look again. */
 static int64_t watch_lateness(connector *self, request *it, int64_t now_ns)
 {
-    if (!it->leg_count || it->was_late)
+    if (!it->leg_count || it->was_late || is_extra(it->number))
         return FOREVER_NS;
     if (now_ns < it->dial->began_ns + late_ns)
         return it->dial->began_ns + late_ns;
@@ -266,7 +282,7 @@ bool connector_dial_way(connector *self, int rank, int number, way route)
 {
     peer *to = &self->peers[rank];
 
-    if (rank == self->job->rank || to->dismissed || to->connected >> number & 1 ||
+    if (rank == self->job->rank || to->dismissed || to->connected & connected_bit(number) ||
         find_request(self, rank, number))
         return true;
 
@@ -292,7 +308,12 @@ bool connector_dial(connector *self, int rank)
 
 void connector_release(connector *self, int rank, int number)
 {
-    self->peers[rank].connected &= ~(UINT32_C(1) << number);
+    self->peers[rank].connected &= ~connected_bit(number);
+}
+
+void connector_cancel(connector *self, int rank, int number)
+{
+    drop_request(find_request(self, rank, number));
 }
 
 void connector_dismiss(connector *self, int rank)
