@@ -17,6 +17,7 @@ from pathlib import Path
 import cli
 import host
 import jobs
+import lab_spraying
 import lab_torch
 from lab import Lab, Trial
 from targets import KIB
@@ -159,10 +160,38 @@ def ddp(lab: Lab) -> Iterator[Row]:
         yield Row(fabric, f"{details} ({untuned_s / own_s:.2f})", gloo_s / own_s, least)
 
 
+def spraying(lab: Lab) -> Iterator[Row]:
+    """Pairs exchange 8 MiB across the leaves: the slowest's rate over its share of the network"""
+    slowed = ["--at", "0s:slow:leaf0-spine0:50Mbit", "--at", "0s:slow:leaf1-spine0:50Mbit"]
+    for name, fabric, options, share, least in (
+        ("", lab_spraying.LEAF_SPINE, [], 1, 0.85),
+        (", a spine at a quarter", lab_spraying.LEAF_SPINE, slowed, 3.25 / 4, 0.8),
+        (", flows capped", "leafspine:2x8x1@200Mbit,50Mbit", [], 1, None),
+    ):
+        fair_bps = share * lab_spraying.LINK_BPS
+        own_bps, one_bps = (
+            lab_spraying.slowest_pair_bps(lab, fabric, options, paths) for paths in (None, 1)
+        )
+        details = f"{own_bps / 1e6:.0f} Mbit/s; with PLAIT_PATHS=1, {one_bps / fair_bps:.0%}"
+        yield Row(fabric + name, details, own_bps / fair_bps, least)
+
+
+def classes(lab: Lab) -> Iterator[Row]:
+    """An all-to-all of 32 KiB a peer, beside all-reduces: plait's time over Gloo's"""
+    own, gloo = lab_spraying.mixed(lab)
+    for name, key, most in (("median", "p50", 0.7), ("90th percentile", "p90", 1.0)):
+        own_ms, gloo_ms = (each["time_us"][key] / 1e3 for each in (own, gloo))
+        details = f"plait {own_ms:.1f} ms, Gloo {gloo_ms:.1f} ms"
+        yield Row(f"{lab_spraying.LEAF_SPINE}, {name}", details, own_ms / gloo_ms, most=most)
+    details = f"Gloo {lab_spraying.share_of_link(gloo):.0%}"
+    yield Row("all traffic, over the optimum", details, lab_spraying.share_of_link(own), 0.85)
+
+
 SUITES = {
-    suite.__name__: suite for suite in (regular, irregular, bml, torus, simulator, training, ddp)
+    suite.__name__: suite
+    for suite in (regular, irregular, bml, torus, simulator, training, ddp, spraying, classes)
 }
-TORCH_SUITES = ("regular", "irregular", "ddp")
+TORCH_SUITES = ("regular", "irregular", "ddp", "classes")
 
 
 def plot_torus(lab: Lab, path: Path) -> None:

@@ -65,7 +65,7 @@ static void broadcast(const bench_call *c)
 static void dispatch(const bench_call *c)
 {
     MPI_Datatype type = types[c->dtype];
-    int count = (int)c->count;
+    int count = (int)c->count, far = bench_distance(c->kind, size);
     bool merged = c->in_place && c->send && c->recv;
     const void *send = merged ? in_place : c->send;
 
@@ -98,8 +98,9 @@ static void dispatch(const bench_call *c)
         MPI_Barrier(WORLD);
         break;
     case BENCH_SENDRECV:
-        MPI_Sendrecv(c->send, count, type, (rank + 1) % size, 0, c->recv, count, type,
-                     (rank + size - 1) % size, 0, WORLD, MPI_STATUS_IGNORE);
+    case BENCH_BISECTION:
+        MPI_Sendrecv(c->send, count, type, (rank + far) % size, 0, c->recv, count, type,
+                     (rank + size - far) % size, 0, WORLD, MPI_STATUS_IGNORE);
         break;
     }
 }

@@ -1,8 +1,10 @@
 /* plait bench: the harness over plait's public API. */
 #include <stdio.h>
+#include <strings.h>
 
 #include "cli/commands.h"
 #include "cli/harness/harness.h"
+#include "cli/moe/moe.h"
 
 static plait_comm *world;
 
@@ -23,16 +25,16 @@ static plait_status start(bench_member *self, fault *why)
     return PLAIT_OK;
 }
 
-static plait_status pass_along_ring(const bench_call *c)
+static plait_status pass_on(const bench_call *c)
 {
-    int rank = plait_rank(world), size = plait_size(world);
+    int rank = plait_rank(world), size = plait_size(world), far = bench_distance(c->kind, size);
     plait_request *receiving = NULL;
-    plait_status status = plait_recv(world, c->recv, c->count, c->dtype, (rank + size - 1) % size,
+    plait_status status = plait_recv(world, c->recv, c->count, c->dtype, (rank + size - far) % size,
                                      0, NULL, &receiving);
 
     if (status)
         return status;
-    status = plait_send(world, c->send, c->count, c->dtype, (rank + 1) % size, 0, NULL);
+    status = plait_send(world, c->send, c->count, c->dtype, (rank + far) % size, 0, NULL);
     plait_status received = plait_wait(&receiving);
     return status ? status : received;
 }
@@ -59,7 +61,7 @@ static plait_status dispatch(const bench_call *c)
     case BENCH_BARRIER:
         return plait_barrier(world, NULL);
     default:
-        return pass_along_ring(c);
+        return pass_on(c);
     }
 }
 
@@ -80,5 +82,7 @@ int bench_main(int argc, char **argv)
     static const bench_backend backend = {
         .program = "plait bench", .start = start, .call = call, .stop = stop};
 
+    if (argc > 1 && strcasecmp(argv[1], "moe") == 0)
+        return moe_main(argc - 1, argv + 1);
     return harness_main(&backend, argc, argv);
 }

@@ -10,7 +10,7 @@ from program import PLAIT, plait
 
 BUS_FACTORS_OF_3_RANKS = {
     "allreduce": 4 / 3,
-    **dict.fromkeys(("reduce", "broadcast", "sendrecv"), 1.0),
+    **dict.fromkeys(("reduce", "broadcast", "sendrecv", "bisection"), 1.0),
     **dict.fromkeys(("allgather", "reduce_scatter", "gather", "scatter", "alltoall"), 2 / 3),
 }
 
@@ -26,6 +26,37 @@ class Bench(unittest.TestCase):
         self.assertEqual((report["ranks"], report["wrong"]), (ranks, 0))
         return list(report["results"])
 
+    def test_moe_runs_three_kinds_of_traffic_and_checks_them(self) -> None:
+        short = "moe --json -n 10 -w 1 --period 1ms --gradient 300K"
+        report = json.loads(self.output(3, f"{short} --checkpoint 100K --tokens 50 --top-k 6"))
+        self.assertEqual((report["wrong"], report["experts"]["calls"]), (0, 11))
+        self.assertEqual(list(report["time_us"].values()), sorted(report["time_us"].values()))
+        # Every token goes to all six experts, of which four are elsewhere, and comes back.
+        for kind, bytes_a_call in (
+            ("experts", 2 * 50 * 4),
+            ("gradients", 400),
+            ("checkpoints", 100),
+        ):
+            sent = report[kind]["rate_bps"] * report["seconds"] / 8 / 1024
+            self.assertAlmostEqual(sent / report[kind]["calls"] / bytes_a_call, 1, places=2)
+
+        report = json.loads(self.output(2, f"{short} --checkpoint 0 --even 4K --class bulk"))
+        self.assertEqual((report["wrong"], report["checkpoints"]["calls"]), (0, 0))
+        self.assertIn("99% within", self.output(1, "moe -n 1 -w 0 --period 0s --gradient 4"))
+
+    def test_moe_refuses_what_it_cannot_do(self) -> None:
+        for words, cause in (
+            ("--top-k 3", "there are 2 experts"),
+            ("--skew nan", "from 0 to 8"),
+            ("--token-bytes 6", "multiple of 4"),
+            ("--class fast", "neither latency nor bulk"),
+            ("--period 50", "unit"),
+            ("allreduce", "unexpected"),
+        ):
+            done = plait("bench", "moe", *words.split())
+            self.assertEqual(done.returncode, 2)
+            self.assertIn(cause, done.stderr)
+
     def test_every_collective_with_its_sizes_and_bandwidths(self) -> None:
         for name, factor in BUS_FACTORS_OF_3_RANKS.items():
             with self.subTest(name):
@@ -33,7 +64,7 @@ class Bench(unittest.TestCase):
                 blocks = 3 if factor < 1 else 1
                 self.assertEqual([r["count"] for r in rows], [0, 4 // blocks, 30000 // blocks])
                 self.assertEqual([r["size"] for r in rows], [0, 12 if factor < 1 else 16, 120000])
-                self.assertEqual(rows[2]["in_place"] is None, name == "sendrecv")
+                self.assertEqual(rows[2]["in_place"] is None, name in ("sendrecv", "bisection"))
                 result = rows[2]["out_of_place"]
                 self.assertAlmostEqual(result["algbw"] * result["time_us"] / 120, 1, places=3)
                 self.assertAlmostEqual(result["busbw"] / result["algbw"], factor, places=3)

@@ -14,6 +14,7 @@ static const collective collectives[] = {
     {"alltoall", BENCH_ALLTOALL, .wide_send = true, .wide_recv = true},
     {"barrier", BENCH_BARRIER, .never_in_place = true},
     {"sendrecv", BENCH_SENDRECV, .never_in_place = true},
+    {"bisection", BENCH_BISECTION, .never_in_place = true},
 };
 
 static bool is_spelling(const char *text, const char *name)

@@ -17,8 +17,15 @@ typedef enum bench_kind {
     BENCH_SCATTER,
     BENCH_ALLTOALL,
     BENCH_BARRIER,
-    BENCH_SENDRECV, /* to the next rank, and from the one before */
+    BENCH_SENDRECV,  /* to the next rank, and from the one before */
+    BENCH_BISECTION, /* likewise, with the ranks that are half the job away */
 } bench_kind;
+
+/* How many ranks further on those two send. */
+static inline int bench_distance(bench_kind kind, int size)
+{
+    return kind == BENCH_BISECTION ? size / 2 : 1;
+}
 
 /* The arguments mean what they do in plait.h. A buffer that this rank does not use is NULL. */
 typedef struct bench_call {

@@ -17,7 +17,7 @@ static const char help[] =
     "job, under any launcher; rank 0 prints.\n"
     "\n"
     "Collectives: allreduce, reduce, broadcast, allgather, reduce_scatter, gather, scatter,\n"
-    "alltoall, barrier, sendrecv.\n"
+    "alltoall, barrier, sendrecv, bisection. `plait bench moe` has options of its own.\n"
     "\n"
     "Sizes are those of a rank's larger buffer; K, M and G are powers of 1,024:\n"
     "  -b, --minbytes SIZE    the first size (default: 8)\n"

@@ -53,7 +53,9 @@ static int source_rank(const trial *self, size_t block)
         return (int)block;
     if (shape->from_root)
         return self->call.root;
-    return (self->member->rank + self->member->size - 1) % self->member->size;
+    return (self->member->rank + self->member->size -
+            bench_distance(shape->kind, self->member->size)) %
+           self->member->size;
 }
 
 static pattern output_pattern(const trial *self, size_t block, uint64_t round)
