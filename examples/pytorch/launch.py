@@ -1,4 +1,4 @@
-"""What both examples do at their start and end."""
+"""What the examples do at their start and end."""
 
 import argparse
 import os

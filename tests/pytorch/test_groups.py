@@ -10,6 +10,8 @@ import torch
 import torch.distributed as dist
 from ranks import ENVIRONMENT, run
 
+import plait.torch
+
 
 def total(group=None):
     tensor = torch.tensor(10 ** dist.get_rank())
@@ -77,6 +79,24 @@ def for_the_cpu_alone(rank, size):
 
 def test_a_backend_for_each_device():
     run(for_the_cpu_alone, 2, backend="cpu:plait,cuda:gloo")
+
+
+def with_classes(rank, size):
+    group, foreign = dist.new_group(), dist.new_group(backend="gloo")
+    for name in ("latency", "bulk", "default"):
+        plait.torch.set_traffic_class(name, group)
+        assert total(group) == 11
+    assert plait.torch.statistic("reorder_high_water_bytes") == 0
+    with pytest.raises(ValueError, match="default, latency, bulk"):
+        plait.torch.set_traffic_class("fast")
+    with pytest.raises(ValueError, match="gloo, not plait"):
+        plait.torch.set_traffic_class("bulk", foreign)
+    with pytest.raises(RuntimeError, match="is not one of reorder_high_water_bytes"):
+        plait.torch.statistic("speed")
+
+
+def test_classes_and_statistics():
+    run(with_classes, 2)
 
 
 def again_and_again(rank, size, path):

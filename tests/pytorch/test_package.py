@@ -6,11 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import plait
 import pytest
 import torch
-from plait.torch import _binding
 from ranks import run
+
+import plait
+from plait.torch import _binding
 
 PACKAGE = Path(plait.__file__).parent
 

@@ -1,4 +1,4 @@
-"""The DDP example under torchrun, and its reader of MNIST files."""
+"""The examples under torchrun, and their reader of MNIST files."""
 
 import gzip
 import os
@@ -19,9 +19,10 @@ ON_LOOPBACK = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-ad
 
 
 @pytest.mark.skipif(not READER["DEBIAN_FOLDER"].is_dir(), reason="needs dataset-fashion-mnist")
-def test_the_example_learns_under_torchrun():
+@pytest.mark.parametrize("name", ["ddp.py", "moe.py"])
+def test_the_example_learns_under_torchrun(name):
     with subprocess.Popen(
-        [*TORCHRUN, *ON_LOOPBACK, EXAMPLES / "ddp.py", "--epochs=1"],
+        [*TORCHRUN, *ON_LOOPBACK, EXAMPLES / name, "--epochs=1"],
         env=os.environ | ENVIRONMENT,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -35,7 +36,7 @@ def test_the_example_learns_under_torchrun():
     assert torchrun.returncode == 0, output
     assert "backend plait, ranks 2" in output
     assert float(re.search(r"test accuracy ([\d.]+)%", output)[1]) > 80
-    assert "the weights are identical on all ranks" in output
+    assert name != "ddp.py" or "the weights are identical on all ranks" in output
 
 
 LABELS = struct.pack(">II", 0x801, 2) + bytes([3, 9])

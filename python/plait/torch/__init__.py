@@ -1,8 +1,11 @@
-"""Importing this registers the backend "plait" with torch.distributed.
+"""plait's additions to torch.distributed. Importing this registers the backend "plait".
 
-torch does so itself, unless TORCH_DEVICE_BACKEND_AUTOLOAD=0 forbids it.
+torch does that itself, unless TORCH_DEVICE_BACKEND_AUTOLOAD=0 forbids it.
 """
 
 from plait._autoload import register as _register
+from plait.torch._traffic import set_traffic_class, statistic
+
+__all__ = ["set_traffic_class", "statistic"]
 
 _register()

@@ -63,6 +63,19 @@ class Backend final : public c10d::Backend
         return subgroup(ranks, (wanted ? wanted : options)->timeout);
     }
 
+    void set_class(int traffic)
+    {
+        check(plait_set_class(lane()->comm(), static_cast<plait_class>(traffic)));
+    }
+
+    uint64_t statistic(const std::string &name)
+    {
+        uint64_t value = 0;
+
+        check(plait_statistic(lane()->comm(), name.c_str(), &value));
+        return value;
+    }
+
     bool is_open()
     {
         std::lock_guard lock(mutex);

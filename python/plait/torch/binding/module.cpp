@@ -30,6 +30,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module)
     py::class_<Backend, c10::intrusive_ptr<Backend>, c10d::Backend>(module, "Backend")
         .def_property_readonly("is_open", &Backend::is_open)
         .def_property_readonly("options", &Backend::getBackendOptions)
+        .def("set_class", &Backend::set_class, WithoutGil())
+        .def("statistic", &Backend::statistic, WithoutGil())
         .def("subgroup", &Backend::subgroup, WithoutGil())
         // torch calls it on the ranks that a new group leaves out, which have nothing to do here.
         .def("perform_nocolor_split", [](const Backend &, const py::object &) {});
