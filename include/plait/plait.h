@@ -96,7 +96,7 @@ typedef struct plait_config {
     int64_t timeout_ms; /* for the start and for each call; or PLAIT_NO_TIMEOUT */
 
     /* A key-value store that all ranks share, used instead of master_addr. Both functions are
-     * called only from plait_init, on its thread. Keys of an earlier start do no harm.
+     * called only from plait_init, on its thread. It may hold keys of earlier starts.
      * store_get may wait up to wait_ms for the key. It copies at most capacity bytes of the value
      * and sets *size to its whole length. */
     void *store;

@@ -216,7 +216,7 @@ static const settings_row table[] = {
     {"PLAIT_KEY", parse_key, NULL, "the job's secret, which every connection proves"},
     {"PLAIT_PORTS", parse_ports, NULL, "the TCP ports on which ranks listen"},
     {"PLAIT_REPRODUCIBLE", parse_reproducible, "0", "sums in one fixed order over ranks"},
-    {"PLAIT_PATHS", parse_paths, "8", "the most connections over which a NIC's traffic is sprayed"},
+    {"PLAIT_PATHS", parse_paths, "8", "the connections over which a NIC's traffic is sprayed"},
     {"PLAIT_REORDER_WINDOW", parse_reorder_window, "64M",
      "how much bulk data may come out of order"},
 };

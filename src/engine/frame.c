@@ -30,6 +30,8 @@ const char *frame_flaw(const frame *head)
         return "unknown flags";
     if ((head->flags & FRAME_EAGER) && head->type != FRAME_DATA && head->type != FRAME_OFFER)
         return "a claim on the allowance, but no data";
+    if ((head->flags & FRAME_BULK) && frame_bulk_bytes(head) - 1 >= FRAME_PAYLOAD_MAX)
+        return "a place among the bulk data, but no length that it could have there";
     if (head->length > payload_limit(head))
         return "too long a payload";
     if (head->kind >= COLLECTIVE_COUNT || head->shape >= SHAPE_COUNT || head->dtype >= DTYPE_COUNT)

@@ -72,6 +72,11 @@ _Static_assert(FRAME_BYTES == 64, "the header has no padding");
 /* Whether a sound rank could have sent the header: NULL, or what is wrong with it. */
 const char *frame_flaw(const frame *head);
 
+static inline uint64_t frame_bulk_bytes(const frame *head)
+{
+    return head->type == FRAME_VOID ? head->count : head->length;
+}
+
 /* Whether two frames come from the same collective call, planned alike. */
 static inline bool frame_agrees(const frame *a, const frame *b)
 {

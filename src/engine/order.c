@@ -63,7 +63,8 @@ static void keep_ahead(engine *self, peer *from, uint32_t place, uint32_t bytes)
     uint32_t missing = from->bulk_arrived;
     stretch *before = stretch_at(from, from->overtakers.previous);
 
-    if ((uint64_t)from->overtaking_bytes + bytes > self->limits.reorder_bytes) {
+    if ((uint64_t)from->overtaking_bytes + bytes > self->limits.reorder_bytes ||
+        from->stretch_count == SERIAL_WINDOW) {
         peer_reject(self, from, "more bulk data out of order than its window allows");
         return;
     }
@@ -74,6 +75,7 @@ static void keep_ahead(engine *self, peer *from, uint32_t place, uint32_t bytes)
 
     if (!added && (added = bins_take(&self->memory, sizeof *added))) {
         *added = (stretch){.start = place};
+        from->stretch_count++;
         list_prepend(before ? &before->link : &from->overtakers, &added->link);
     }
     if (!added) {
@@ -87,7 +89,7 @@ static void keep_ahead(engine *self, peer *from, uint32_t place, uint32_t bytes)
 
 void order_count(engine *self, peer *from, const frame *head)
 {
-    uint32_t bytes = head->type == FRAME_VOID ? (uint32_t)head->count : head->length;
+    uint32_t bytes = (uint32_t)frame_bulk_bytes(head);
 
     if (head->place != from->bulk_arrived) {
         keep_ahead(self, from, head->place, bytes);
@@ -99,6 +101,7 @@ void order_count(engine *self, peer *from, const frame *head)
             break;
         from->bulk_arrived += next->bytes;
         from->overtaking_bytes -= next->bytes;
+        from->stretch_count--;
         stretch_free(self, next);
     }
 }

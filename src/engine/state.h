@@ -45,7 +45,7 @@ typedef struct peer {
 
     stream bulk;
     bool is_held_back; /* by the window */
-    uint32_t bulk_arrived, overtaking_bytes;
+    uint32_t bulk_arrived, overtaking_bytes, stretch_count;
     list overtakers;
 
     uint32_t spent, refunded; /* of our allowance with the peer */

@@ -199,12 +199,13 @@ bool bundles_flush(bundles *self, int rank)
     return closed;
 }
 
-void bundles_widen(bundles *self, int rank)
+bool bundles_widen(bundles *self, int rank)
 {
     bundle *it = self->by_rank[rank];
 
     if (it)
         dial_ways(self, it, ALL_WAYS);
+    return it && it->ways > 1;
 }
 
 way bundles_way(const bundles *self, int rank, int number)

@@ -21,8 +21,8 @@ void bundles_free(bundles *self);
  * it has closed any. */
 bool bundles_flush(bundles *self, int rank);
 
-/* Asks for the paths of all ways. */
-void bundles_widen(bundles *self, int rank);
+/* Asks for the paths of all ways. Returns whether there are several. */
+bool bundles_widen(bundles *self, int rank);
 /* The way that a path of this number takes. It has no hops if that is not one of the fabric's. */
 way bundles_way(const bundles *self, int rank, int number);
 

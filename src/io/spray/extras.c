@@ -1,4 +1,5 @@
 /* The extra paths of flows: opened, replaced and closed. */
+#include <netinet/tcp.h>
 #include <stdlib.h>
 
 #include "io/clock.h"
@@ -14,7 +15,9 @@ static const int64_t after_refusal_ns = 10 * SECOND_NS;
 static const double BAD_SHARE = 0.55;
 
 enum {
-    STRIKES_MAX = 6
+    STRIKES_MAX = 6,
+    /* Then the kernel breaks a silent extra path, and its frames take the others. */
+    SILENCE_MS = 2000,
 };
 
 void strand_free(sprayer *owner, strand *gone)
@@ -30,6 +33,29 @@ void strand_free(sprayer *owner, strand *gone)
     owner->dialed_count--;
     list_remove(&gone->link);
     free(gone);
+}
+
+static void close_extras(sprayer *owner, const sheaf *peer)
+{
+    list_each (along, &peer->flows, flow, link) {
+        list_each (each, &along->strands, strand, link) {
+            if (each != flow_own(along) && strand_is_open(each))
+                sprayer_close(owner, each->over);
+        }
+    }
+}
+
+/* Peers at rest keep their extra paths for the next call, until another needs the descriptors. */
+static void make_room(sprayer *owner)
+{
+    for (int rank = 0; rank < job_size(owner->with.members); rank++) {
+        const sheaf *peer = owner->by_rank[rank];
+
+        if (peer && peer->numbers && list_is_empty(&peer->link)) {
+            close_extras(owner, peer);
+            return;
+        }
+    }
 }
 
 /* The kernel gives each connection a new source port, which switches hash to some route. */
@@ -120,7 +146,9 @@ static void end_spell(sprayer *self, outlet *nic, int64_t now_ns)
     list_each (peer, &self->active, sheaf, link) {
         list_each (each, &peer->flows, flow, link) {
             if (is_held_up(each, nic) && nic->verdict.sprays) {
-                int wanted = MAX(self->with.paths / held_count - 1, each->extra_count);
+                int share = MAX(self->with.paths / held_count, 1) - 1;
+                /* The share changes from spell to spell, so a few too many are left alone. */
+                int wanted = MIN(MAX(each->extra_count, share), 2 * share + 1);
                 strand *bad = find_bad(each);
 
                 if (bad && trial_allows_replacing(&nic->verdict, rate_bps, now_ns)) {
@@ -128,6 +156,8 @@ static void end_spell(sprayer *self, outlet *nic, int64_t now_ns)
                     self->counts.replaced++;
                 }
                 set_extra_count(self, each, wanted, now_ns);
+                if (each->extra_count < wanted && self->dialed_count >= self->extras_max)
+                    make_room(self);
             }
             each->backed_up_ns = each->nic == nic ? 0 : each->backed_up_ns;
         }
@@ -188,6 +218,7 @@ void sprayer_add_extra(sprayer *self, path *added, bool dialed)
 
     added->is_fed = true;
     if (awaited) {
+        setsockopt(added->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){SILENCE_MS}, sizeof(int));
         strand_start(awaited, added);
         awaited->delay_ns = flow_own(awaited->within)->delay_ns;
         self->counts.open++;

@@ -132,6 +132,7 @@ static bool give(sprayer *owner, strand *to, const appetite *wanted)
     if (!(next->head.flags & FRAME_BULK))
         to->within->nic->latency_bytes += next->head.length;
     tcp_give(over, next);
+    owner->given_count++;
     return true;
 }
 
@@ -164,6 +165,16 @@ static bool has_room(const strand *best, bool is_latency)
            (is_latency && !along->nic->latency_bytes);
 }
 
+/* The engine asks the peer for an acknowledgement when it finds that the window forbids a path. */
+static strand *find_forbidden(const choice *among, const stream *bulk, size_t bytes)
+{
+    int i = 0;
+
+    while (i + 1 < among->count && stream_admits(bulk, among->strands[i]->number, bytes))
+        i++;
+    return among->strands[i];
+}
+
 /* Returns whether any data is left waiting. */
 static bool give_data(sprayer *owner, sheaf *peer, bool is_latency, int way_number)
 {
@@ -182,13 +193,13 @@ static bool give_data(sprayer *owner, sheaf *peer, bool is_latency, int way_numb
 
         size_t bytes =
             next->type == FRAME_PIECE ? MIN(next->length, wanted.piece_bytes) : next->length;
-        int best = spray_choose(among.gauges, among.count, bytes,
-                                is_bulk ? engine_stream(core, peer->rank) : NULL);
+        const stream *bulk = is_bulk ? engine_stream(core, peer->rank) : NULL;
+        int best = spray_choose(among.gauges, among.count, bytes, bulk);
 
-        /* Where the window forbids every path, the engine finds so too, and asks the peer. */
-        if (best >= 0 && bytes && !has_room(among.strands[best], is_latency))
-            return true;
-        if (!give(owner, among.strands[MAX(best, 0)], &wanted))
+        if (best < 0 && bulk)
+            give(owner, find_forbidden(&among, bulk, bytes), &wanted);
+        if (best < 0 || (bytes && !has_room(among.strands[best], is_latency)) ||
+            !give(owner, among.strands[best], &wanted))
             return true;
     }
     return false;
@@ -230,10 +241,9 @@ static bool needs_feeding(sprayer *owner, sheaf *self)
     for (int is_latency = 0; owner->with.bundled && is_latency < 2; is_latency++) {
         const frame *next = engine_peek(owner->with.core, self->rank, is_latency, WAY_ANY);
 
-        if (next && (next->length > FRAME_EAGER_MAX || next->round > 0)) {
-            bundles_widen(owner->with.bundled, self->rank);
+        if (next && (next->length > FRAME_EAGER_MAX || next->round > 0) &&
+            bundles_widen(owner->with.bundled, self->rank))
             self->wide_ns = clock_now_ns();
-        }
     }
     return has_extras || owner->is_restrained ||
            (self->wide_ns && owner->measured_ns - self->wide_ns < wide_for_ns);
@@ -253,15 +263,12 @@ static void set_fed(sprayer *owner, sheaf *self, bool is_fed)
         engine_meet(owner->with.core, self->rank);
 }
 
-void sheaf_feed(sprayer *owner, sheaf *self)
+/* Returns whether it gave any frame. */
+static bool feed_once(sprayer *owner, sheaf *self)
 {
-    bool is_fed = needs_feeding(owner, self);
+    uint64_t given_before = owner->given_count;
 
-    if (is_fed != self->is_fed)
-        set_fed(owner, self, is_fed);
     self->is_waiting = false;
-    if (!is_fed)
-        return;
     give_frames_without_data(owner, self);
     for (int is_latency = 1; is_latency >= 0; is_latency--) {
         for (uint32_t left = engine_queued_ways(owner->with.core, self->rank); left;
@@ -270,5 +277,18 @@ void sheaf_feed(sprayer *owner, sheaf *self)
     }
     list_each (each, &self->flows, flow, link)
         self->is_waiting |= write_flow(owner, each, owner->is_restrained);
+    return owner->given_count != given_before;
+}
+
+void sheaf_feed(sprayer *owner, sheaf *self)
+{
+    bool is_fed = needs_feeding(owner, self);
+
+    if (is_fed != self->is_fed)
+        set_fed(owner, self, is_fed);
+    self->is_waiting = false;
+    /* A path takes more once it has written what it has. */
+    while (is_fed && feed_once(owner, self))
+        continue;
     owner->is_waiting |= self->is_waiting;
 }

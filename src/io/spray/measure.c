@@ -76,7 +76,7 @@ static size_t measure_flow(sprayer *owner, flow *self, int64_t passed_ns, int64_
                            bool *throughout)
 {
     size_t bytes = 0, latency_bytes = 0;
-    bool was_backed_up = self->is_backed_up;
+    bool was_backed_up = self->is_backed_up, was_busy = self->queued_bytes;
 
     self->queued_bytes = 0;
     list_each (each, &self->strands, strand, link) {
@@ -94,7 +94,7 @@ static size_t measure_flow(sprayer *owner, flow *self, int64_t passed_ns, int64_
     }
     self->is_backed_up = self->queued_bytes;
     *throughout = was_backed_up && self->is_backed_up;
-    if (was_backed_up && passed_ns <= longest_gap_ns)
+    if (was_busy && passed_ns <= longest_gap_ns)
         pace_add(&self->speed, bytes, passed_ns);
     if (*throughout)
         self->backed_up_ns += passed_ns;

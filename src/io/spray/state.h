@@ -74,6 +74,7 @@ struct sprayer {
     int64_t latency_ns, bulk_ns;   /* when each class was last seen */
     bool is_restrained;            /* both are about */
     bool is_waiting, is_untidy;
+    uint64_t given_count; /* of frames */
 
     int extras_max, dialed_count, guest_count;
     path *guests[EXTRAS_MAX]; /* extra paths on which peers send */
