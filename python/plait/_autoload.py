@@ -5,7 +5,9 @@ Every `import torch` runs this, so it loads and compiles nothing until a group i
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import sys
 from typing import Any
 
 DEVICES = ("cpu", "cuda")
@@ -15,6 +17,14 @@ def _create_group(options: Any, backend_options: object) -> Any:
     from plait.torch._groups import create_group
 
     return create_group(options, backend_options)
+
+
+@atexit.register
+def _leave_all() -> None:
+    """Registered this early, it runs after the program's own handlers, which may still make calls."""
+    binding = sys.modules.get("plait.torch._binding")
+    if binding and binding.load.cache_info().currsize:
+        binding.load().leave_all()
 
 
 def register() -> None:

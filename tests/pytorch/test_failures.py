@@ -91,6 +91,24 @@ def test_a_handler_that_raises_nothing_may_make_calls_and_the_wait_goes_on():
     run(handled, 2)
 
 
+def handled_in_a_wait(rank, size):
+    tensor = torch.ones(1)
+    if rank == 0:
+        signal.signal(signal.SIGALRM, lambda *_: (dist.send(tensor, 1), dist.barrier()))
+        work = dist.all_reduce(torch.ones(1), async_op=True)
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        work.wait()
+    else:
+        dist.recv(tensor, 0)
+        dist.all_reduce(tensor)
+        dist.barrier()
+        assert tensor.item() == size
+
+
+def test_a_handler_may_wait_for_the_call_that_it_interrupted():
+    run(handled_in_a_wait, 2)
+
+
 def late(rank, size):
     brief, tensor = timedelta(seconds=0.2), torch.ones(1)
     options = dist.AllreduceOptions()

@@ -155,10 +155,12 @@ def test_forked_data_loaders_have_no_effect():
 
 # These need an interpreter that exits in full, which a forked rank's does not.
 EXITING = """
-import os, sys, torch, torch.distributed as dist
+import atexit, os, sys, torch, torch.distributed as dist
+parent = os.getpid()
+atexit.register(lambda: os.getpid() == parent and (dist.barrier(last), print("left")))
 rank = int(sys.argv[1])
 dist.init_process_group("plait", init_method="file://" + sys.argv[2], rank=rank, world_size=2)
-tensor, other = torch.ones(1), dist.new_group()
+tensor, other, last = torch.ones(1), dist.new_group(), dist.new_group()
 dist.all_reduce(tensor, async_op=True).get_future().wait()
 child = os.fork()
 if child == 0:
@@ -186,7 +188,7 @@ def test_an_exit_is_clean_in_a_child_and_with_calls_in_flight(tmp_path):
         for rank in range(2)
     ]
     try:
-        assert [rank.communicate(timeout=90)[0] for rank in ranks] == ["4.0\n"] * 2
+        assert [rank.communicate(timeout=90)[0] for rank in ranks] == ["4.0\nleft\n"] * 2
         assert [rank.returncode for rank in ranks] == [0, 0]
     finally:
         for rank in ranks:

@@ -76,6 +76,19 @@ def test_calls_outlive_their_handles_and_end_before_a_barrier():
     run(dropped, 2)
 
 
+def polled_barrier(rank, size):
+    gathered = torch.zeros(size * 2_000_000)
+    dist.all_gather_into_tensor(gathered, torch.ones(2_000_000), async_op=True)
+    work = dist.barrier(async_op=True)
+    while not work.is_completed():
+        pass
+    assert gathered.all()
+
+
+def test_a_polled_barrier_ends_after_earlier_calls():
+    run(polled_barrier, 2)
+
+
 def blocking_callbacks(rank, size):
     groups = [dist.new_group() for _ in range(12)]
 

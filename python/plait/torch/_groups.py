@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import atexit
-import functools
 import sys
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -27,13 +24,6 @@ class _Founder:
 _founders: list[_Founder] = []
 
 
-@functools.cache
-def _start() -> ModuleType:
-    binding = _binding.load()
-    atexit.register(binding.leave_all)
-    return binding
-
-
 def _create_backend(options: Any) -> Any:
     is_default = not options.global_ranks_in_group
     ranks = options.global_ranks_in_group or range(options.group_size)
@@ -42,7 +32,9 @@ def _create_backend(options: Any) -> Any:
         if all(rank in founder.places for rank in ranks):
             places = [founder.places[rank] for rank in ranks]
             return founder.backend.subgroup(places, options.timeout)
-    backend = _start().join(options.store, options.group_rank, options.group_size, options.timeout)
+    backend = _binding.load().join(
+        options.store, options.group_rank, options.group_size, options.timeout
+    )
     _founders.append(_Founder(backend, {rank: place for place, rank in enumerate(ranks)}))
     return backend
 
@@ -62,13 +54,15 @@ def _group_to_replace() -> Any:
 
 def create_group(options: Any, backend_options: object) -> Any:
     """Only the members call this. Given a whole group, torch takes it in place of its own."""
-    if backend_options is not None and not isinstance(backend_options, _start().Options):
+    if backend_options is not None and not isinstance(backend_options, _binding.load().Options):
         raise TypeError(f"plait takes no pg_options of type {type(backend_options).__name__}")
     backend, plain = _create_backend(options), _group_to_replace()
     if plain is None:
         return backend
     custom = dist.ProcessGroup.BackendType.CUSTOM
-    named = _start().named_group(plain.get_group_store(), options.group_rank, options.group_size)
+    named = _binding.load().named_group(
+        plain.get_group_store(), options.group_rank, options.group_size
+    )
     named._set_default_backend(custom)
     named.bound_device_id = plain.bound_device_id
     for device in DEVICES:

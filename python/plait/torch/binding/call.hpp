@@ -4,8 +4,6 @@
 // drives plait itself. Otherwise plait calls back, and the crew finishes the call.
 #pragma once
 
-#include <climits>
-
 #include <ATen/core/ivalue.h>
 
 #include "job.hpp"
@@ -54,7 +52,7 @@ class Call : public std::enable_shared_from_this<Call>
         put_down();
     }
 
-    // After post, on its thread: why nothing was started, if so.
+    // Once it has been posted: why nothing was started, if so.
     std::exception_ptr refusal() const
     {
         return refused;
@@ -63,6 +61,9 @@ class Call : public std::enable_shared_from_this<Call>
     // From now on the call ends by itself.
     void watch()
     {
+        if (maker.is_parent())
+            return;
+
         std::unique_lock lock(mutex);
 
         watched = true;
@@ -73,21 +74,29 @@ class Call : public std::enable_shared_from_this<Call>
     // Returns whether it has ended by the deadline. A signal's exception fails the group.
     bool await(Clock::time_point deadline)
     {
+        maker.check();
+
         std::unique_lock lock(mutex);
 
         while (state != State::ENDED) {
+            // A signal's handler may wait for this call too, so it must not run while this thread
+            // has the requests. That is so for any spell shorter than the wait hook's period.
+            Clock::time_point pause = Clock::now() + SIGNAL_PERIOD / 2;
+
             if (state == State::POSTED) {
                 state = State::TAKEN;
                 lock.unlock();
-                drive(deadline);
+                drive(std::min(deadline, pause));
             } else {
-                auto woken =
-                    changed.wait_until(lock, std::min(deadline, Clock::now() + SIGNAL_PERIOD));
+                changed.wait_until(lock, std::min(deadline, pause));
                 lock.unlock();
-                if (woken == std::cv_status::timeout && Clock::now() < deadline && is_interrupted())
-                    abort();
             }
-            throw_interruption();
+            if (Clock::now() >= pause) {
+                watch();
+                if (is_interrupted())
+                    abort();
+                throw_interruption();
+            }
             lock.lock();
             if (Clock::now() >= deadline && state != State::ENDED)
                 return false;
@@ -147,6 +156,7 @@ class Call : public std::enable_shared_from_this<Call>
         ENDED
     };
 
+    const Maker maker;
     const std::weak_ptr<Group> group;
     const std::optional<at::Device> device;
     Staging staging;
@@ -187,8 +197,8 @@ class Call : public std::enable_shared_from_this<Call>
         for (int done = 1; done && !requests.empty();) {
             auto left = std::chrono::ceil<Milliseconds>(deadline - Clock::now()).count();
 
-            note(failure_of(plait_test(
-                &requests.back(), static_cast<int>(std::clamp<int64_t>(left, 0, INT_MAX)), &done)));
+            note(failure_of(
+                plait_test(&requests.back(), static_cast<int>(std::max<int64_t>(left, 0)), &done)));
             if (done)
                 requests.pop_back();
         }

@@ -141,13 +141,18 @@ inline Started broadcast(Lane &lane, const Order &order, const at::Tensor &tenso
 }
 
 // As under Gloo, it ends only after the group's earlier collectives.
-inline Started barrier(Lane &lane, const Order &order)
+inline Started barrier(Lane &lane, Order order)
 {
     Staging staging;
+    std::vector<std::shared_ptr<Call>> earlier = lane.unfinished();
 
-    staging.afterwards = [earlier = lane.unfinished()] {
-        for (const std::shared_ptr<Call> &each : earlier)
+    order.delivery_blocks = !earlier.empty();
+    staging.afterwards = [earlier = std::move(earlier)] {
+        for (const std::shared_ptr<Call> &each : earlier) {
             each->await(Clock::time_point::max());
+            if (each->failure() && !each->refusal())
+                std::rethrow_exception(each->failure());
+        }
     };
     return lane.run(order, {}, {}, std::move(staging),
                     [](const Posting &to) { check(plait_barrier(to.comm, to.request())); });

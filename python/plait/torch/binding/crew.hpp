@@ -37,9 +37,15 @@ class Crew
         std::lock_guard lock(mutex);
 
         tasks.push_back(std::move(task));
-        if (++unfinished > thread_count) {
-            std::thread([this] { serve(); }).detach();
-            thread_count++;
+        try {
+            if (++unfinished > thread_count) {
+                std::thread([this] { serve(); }).detach();
+                thread_count++;
+            }
+        } catch (const std::system_error &) {
+            // The system has no more threads, so the task waits for one that there is.
+            if (thread_count == 0)
+                throw;
         }
         has_task.notify_one();
     }
@@ -77,6 +83,25 @@ class Crew
         }
         thread_count--;
     }
+};
+
+// The process that made an object. A child of fork has the object, but not the threads behind it.
+class Maker
+{
+  public:
+    bool is_parent() const
+    {
+        return crew != &Crew::get();
+    }
+
+    void check() const
+    {
+        TORCH_CHECK_WITH(DistBackendError, !is_parent(),
+                         "plait: a child of fork must not use its parent's groups");
+    }
+
+  private:
+    const Crew *crew = &Crew::get();
 };
 
 } // namespace plait

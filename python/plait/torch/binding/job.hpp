@@ -102,7 +102,7 @@ class Job
 
     ~Job()
     {
-        if (getpid() != process)
+        if (maker.is_parent())
             return;
 
         std::lock_guard lock(roll().mutex);
@@ -146,7 +146,7 @@ class Job
     };
 
     Handle whole;
-    pid_t process = getpid();
+    const Maker maker;
 
     // Never destroyed, and empty in a child of fork.
     static Roll &roll()

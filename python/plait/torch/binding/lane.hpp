@@ -18,7 +18,7 @@ struct Order {
     const char *title; // for the profiler
     bool blocking = false;
     Milliseconds timeout = c10d::kUnsetTimeout;
-    bool posting_blocks = false;
+    bool posting_blocks = false, delivery_blocks = false;
 
     Order(c10d::OpType of, const char *name) : type(of), title(name)
     {
@@ -60,6 +60,7 @@ class Lane : public std::enable_shared_from_this<Lane>
     {
         uint64_t number = ++call_count;
 
+        maker.check();
         // Only a Work shows the profiler a call in the way that it expects.
         if (order.blocking && order.timeout == c10d::kUnsetTimeout && queued_count == 0 &&
             !at::hasCallbacks()) {
@@ -74,6 +75,8 @@ class Lane : public std::enable_shared_from_this<Lane>
                                            with_timeout(order.timeout, post));
         auto work = c10::make_intrusive<Work>(call, plait_rank(comm()), order.type, order.title,
                                               inputs, number);
+        if (order.delivery_blocks)
+            call->watch();
         submit(call, waits, !c10d::isP2POp(order.type));
         if (!order.blocking)
             return work;
@@ -84,17 +87,22 @@ class Lane : public std::enable_shared_from_this<Lane>
     // The collectives that have not been seen to end.
     std::vector<std::shared_ptr<Call>> unfinished()
     {
+        maker.check();
+
         std::lock_guard lock(mutex);
         std::vector<std::shared_ptr<Call>> calls;
 
         for (const std::weak_ptr<Call> &each : collectives)
             calls.push_back(each.lock());
-        std::erase(calls, nullptr);
+        std::erase_if(calls, [](const auto &each) { return !each || each->has_ended(); });
         return calls;
     }
 
     void await_posted()
     {
+        if (maker.is_parent())
+            return;
+
         std::unique_lock lock(mutex);
 
         while (!emptied.wait_for(lock, SIGNAL_PERIOD, [this] { return queue.empty(); })) {
@@ -106,6 +114,7 @@ class Lane : public std::enable_shared_from_this<Lane>
     }
 
   private:
+    const Maker maker;
     std::atomic<Milliseconds> timeout{};
     std::mutex mutex;
     std::condition_variable emptied;
