@@ -134,8 +134,12 @@ static void end_spell(sprayer *self, outlet *nic, int64_t now_ns)
     bool sprayed = nic->verdict.sprays;
     int held_count = 0;
 
+    /* A slow path may hold all that a call has under way, and then the others have had no chance.
+     */
+    if (!sprayed || nic->extra_bytes >= nic->spell.bytes / 3)
+        trial_judge(&nic->verdict, rate_bps, now_ns);
     nic->spell = (pace){0};
-    trial_judge(&nic->verdict, rate_bps, now_ns);
+    nic->extra_bytes = 0;
     if (sprayed != nic->verdict.sprays)
         log_write(&self->with.log, LOG_DEBUG, "%s extra paths at %s",
                   sprayed ? "gives up" : "tries", rate_text(rate_bps));

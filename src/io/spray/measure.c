@@ -83,11 +83,13 @@ static size_t measure_flow(sprayer *owner, flow *self, int64_t passed_ns, int64_
         if (!strand_is_open(each))
             continue;
         note_classes(owner, each, now_ns);
-        bytes += measure_strand(each, passed_ns, now_ns);
 
+        size_t delivered = measure_strand(each, passed_ns, now_ns);
         size_t queued = strand_queued_bytes(each);
         uint64_t latency_end = each->over->out.latency_end;
 
+        bytes += delivered;
+        self->nic->extra_bytes += each == flow_own(self) ? 0 : (double)delivered;
         self->queued_bytes += queued;
         if (latency_end > each->delivered + each->segment_bytes)
             latency_bytes += latency_end - each->delivered;

@@ -62,6 +62,7 @@ typedef struct sheaf {
 typedef struct outlet {
     trial verdict;
     pace spell;
+    double extra_bytes;   /* that extra paths have delivered since the last spell */
     size_t latency_bytes; /* under way */
     int bulk_flow_count;  /* that have anything under way */
 } outlet;
