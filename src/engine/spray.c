@@ -9,8 +9,8 @@ double gauge_arrival_ns(const gauge *self, size_t bytes)
 }
 
 /* A path with this many times the delay of another is left, even if that stalls the stream. In the
- * packet simulator, from 1.2 to 5 gives bulk throughput within 2%; never leaving costs 13%. */
-static const int64_t SLOW_FACTOR = 2;
+ * packet simulator, from 1.2 to 4 gives bulk throughput within 2%; never leaving costs 13%. */
+static const double SLOW_FACTOR = 2;
 
 /* After a turn, all that is sent is exposed until the turn is acknowledged. That is as much as is
  * in flight now, or as the new path takes in a round trip. If it overfills the window, the turn
@@ -41,7 +41,7 @@ int spray_choose(const gauge *gauges, int count, size_t bytes, const stream *bul
     if (!bulk || best < 0 || bulk->sent == bulk->acked)
         return best;
     if (present >= 0 && !turn_is_free(bulk, &gauges[best], bytes) &&
-        gauges[present].delay_ns <= SLOW_FACTOR * gauges[best].delay_ns)
+        (double)gauges[present].delay_ns <= SLOW_FACTOR * (double)gauges[best].delay_ns)
         best = present;
     return stream_admits(bulk, gauges[best].path, bytes) ? best : -1;
 }

@@ -20,7 +20,7 @@ const char experiment_help[] =
     "  --seed N               (default: 1)\n"
     "  --reorder-buffer SIZE  of each NIC, or unlimited (default: 256K)\n"
     "  --latency-reserve SIZE of that, which dfs does not grant to bulk flows (default: 128K)\n"
-    "  --flowlet-gap TIME     (default: 1us)\n"
+    "  --flowlet-gap TIME     (default: 3us)\n"
     "  --switch-buffer SIZE   for each port and class, from 16K to 1G (default: 1M)\n"
     "  --no-pfc               a full switch drops packets\n"
     "  --no-dcqcn             senders ignore ECN marks\n"

@@ -54,7 +54,7 @@ struct port {
 typedef struct inbox {
     size_t held_bytes[PRIORITY_COUNT];
     size_t granted_bytes;
-    int bulk_flows;
+    int bulk_flows; /* that have several paths */
 } inbox;
 
 /* DCQCN's state of a flow. */

@@ -13,7 +13,8 @@ packet_rules packet_rules_default(void)
         .switch_bytes = MIB,
         .pfc = true,
         .dcqcn = true,
-        .flowlet_gap_ns = MICROSECOND_NS, /* the best for most of bench/packets.py's sweep */
+        /* The one that bench/packets.py most often finds best. */
+        .flowlet_gap_ns = 3 * MICROSECOND_NS,
         .inner_rate_bps = 800e9,
         .packets_max = 100000000,
     };

@@ -5,14 +5,14 @@
  * 128 hosts, and with other seeds than the docs use. */
 #include "sim/packets/model.h"
 
-/* Of a new sample. From 0.1 to 1, bulk throughput stays within 2%. */
+/* Of a new sample. From 0.1 to 1, bulk throughput stays within 1%. */
 static const double SAMPLE_WEIGHT = 0.5;
-/* A wait counts half after so many round trips with no news, so that a path is tried again. Again
- * a wide range, from 2 to 70, does as well. */
+/* A wait counts half after so many round trips with no news, so that a path is tried again. From 1
+ * to 64 does as well. */
 static const double HALVING_TRIPS = 4;
-/* A wait of up to so many round trips is ignored. Such queues are gone before the news of them
- * comes, and chasing them more than doubles the reorder depth of the latency class. */
-static const double IGNORED_TRIPS = 1;
+/* A wait of up to so many round trips is ignored, since such a queue is gone before the news of it
+ * comes. With 0, experts overflow a buffer of 256K, and their 99th percentile grows by 75%. */
+static const double IGNORED_TRIPS = 0.5;
 
 static double aged_wait_ns(const lead *path, int64_t now_ns)
 {
@@ -34,17 +34,35 @@ void policy_learn(flow *self, const packet *acknowledged)
     path->heard_ns = now_ns;
 }
 
+/* Silence is news too. Without it, a slow path would hold each flow that tries it until the first
+ * answer comes, and so grow ever slower. */
+static void heed_silence(flow *self, int64_t now_ns)
+{
+    const stream *bytes = &self->bytes;
+    lead *path = &self->paths[bytes->path];
+    double wait_ns = (double)(now_ns - self->progress_ns - path->trip_ns);
+
+    if (bytes->acked < bytes->sent && bytes->acked >= bytes->last_turn &&
+        wait_ns > aged_wait_ns(path, now_ns)) {
+        path->wait_ns = wait_ns;
+        path->heard_ns = now_ns;
+    }
+}
+
 static int choose_by_dfs(flow *self, size_t bytes)
 {
+    int64_t now_ns = self->home->future.now_ns;
+
+    heed_silence(self, now_ns);
     for (int i = 0; i < self->path_count; i++) {
         const lead *path = &self->paths[i];
-        double ignored_ns = IGNORED_TRIPS * (double)path->trip_ns, excess_ns = 0;
-
-        if (path->wait_ns > ignored_ns)
-            excess_ns = aged_wait_ns(path, self->home->future.now_ns) - ignored_ns;
+        double ignored_ns = IGNORED_TRIPS * (double)path->trip_ns;
+        double wait_ns = path->wait_ns > ignored_ns ? aged_wait_ns(path, now_ns) : 0;
         /* A nanosecond for each place behind the latest path makes equal paths take turns. */
         int place = i - self->bytes.path + (i > self->bytes.path ? 0 : self->path_count);
-        self->gauges[i].delay_ns = path->trip_ns / 2 + (int64_t)MAX(excess_ns, 0) + place;
+
+        self->gauges[i].delay_ns =
+            path->trip_ns / 2 + (int64_t)MAX(wait_ns - ignored_ns, 0) + place;
     }
     return spray_choose(self->gauges, self->path_count, bytes,
                         self->level == PRIORITY_BULK ? &self->bytes : NULL);

@@ -2,31 +2,36 @@
  * packet that does not fit. It answers every packet. */
 #include "sim/packets/model.h"
 
+/* It is kept free for the bulk flows from when they connect, even while they do not use it. */
+static size_t set_aside_bytes(const flow *self)
+{
+    const packet_rules *rules = &self->home->rules;
+
+    if (rules->policies[PRIORITY_BULK] != POLICY_DFS || !self->in->bulk_flows)
+        return 0;
+    return rules->reorder_bytes - MIN(rules->reserve_bytes, rules->reorder_bytes);
+}
+
 size_t receiver_grant(flow *self)
 {
-    const net *home = self->home;
-    size_t all_bytes =
-        home->rules.reorder_bytes - MIN(home->rules.reserve_bytes, home->rules.reorder_bytes);
-
-    if (self->level != PRIORITY_BULK || home->rules.policies[PRIORITY_BULK] != POLICY_DFS ||
-        self->path_count == 1)
+    if (self->level != PRIORITY_BULK || self->path_count == 1)
         return 0;
 
-    size_t share_bytes = all_bytes / (size_t)MAX(self->in->bulk_flows, home->expected_flows);
+    size_t all_bytes = set_aside_bytes(self);
+    size_t share_bytes = all_bytes / (size_t)MAX(self->in->bulk_flows, self->home->expected_flows);
     size_t bytes = MIN(share_bytes, all_bytes - self->in->granted_bytes);
     self->in->granted_bytes += bytes;
     return bytes;
 }
 
-/* What has been granted is kept free for the bulk flows, even while they do not use it. */
 static bool has_room(const flow *self, size_t bytes)
 {
-    const inbox *in = self->in;
-    size_t bulk_bytes = in->held_bytes[PRIORITY_BULK];
+    const size_t *held_bytes = self->in->held_bytes;
+    size_t bulk_bytes = held_bytes[PRIORITY_BULK];
 
     if (self->level == PRIORITY_LATENCY)
-        bulk_bytes = MAX(bulk_bytes, in->granted_bytes);
-    return in->held_bytes[PRIORITY_LATENCY] + bulk_bytes + bytes <= self->home->rules.reorder_bytes;
+        bulk_bytes = MAX(bulk_bytes, set_aside_bytes(self));
+    return held_bytes[PRIORITY_LATENCY] + bulk_bytes + bytes <= self->home->rules.reorder_bytes;
 }
 
 /* False if it is refused. */
