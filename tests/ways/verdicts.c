@@ -43,13 +43,21 @@ TEST(paths_that_change_nothing_are_given_up_until_the_rate_falls)
     assert_true(plain.verdict.sprays);
 }
 
+TEST(a_lucky_flow_goes_on_sharing)
+{
+    network shared = {0};
+
+    run_for(&shared, 60 * SECOND_NS, 200e6, 160e6);
+    assert_true(shared.verdict.sprays && !trial_has_failed(&shared.verdict));
+}
+
 TEST(a_link_that_has_become_slow_is_tried_ever_more_rarely)
 {
     network slowed = {0};
 
     run_for(&slowed, SECOND_NS, 200e6, 200e6);
     run_for(&slowed, 600 * SECOND_NS, 100e6, 100e6);
-    assert_in_range(slowed.sprayed_spells, 1, 600 * SECOND_NS / spell_ns / 100);
+    assert_in_range(slowed.sprayed_spells, 1, 600 * SECOND_NS / spell_ns / 50);
 }
 
 TEST(replacements_slow_down_while_they_change_nothing)
@@ -69,6 +77,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_that_help_are_kept),
         cmocka_unit_test(paths_that_change_nothing_are_given_up_until_the_rate_falls),
+        cmocka_unit_test(a_lucky_flow_goes_on_sharing),
         cmocka_unit_test(a_link_that_has_become_slow_is_tried_ever_more_rarely),
         cmocka_unit_test(replacements_slow_down_while_they_change_nothing),
     };

@@ -132,21 +132,24 @@ static void end_spell(sprayer *self, outlet *nic, int64_t now_ns)
 {
     double rate_bps = pace_rate(nic->spell) * 8 * SECOND_NS;
     bool sprayed = nic->verdict.sprays;
+    bool suspect = !self->with.bundled || rate_bps < nic->suspect_bps;
     int held_count = 0;
 
+    list_each (peer, &self->active, sheaf, link) {
+        list_each (each, &peer->flows, flow, link) {
+            held_count += is_held_up(each, nic);
+            suspect |= is_held_up(each, nic) && sheaf_is_wide(self, peer);
+        }
+    }
     /* A slow path may hold all that a call has under way, and then the others have had no chance.
      */
-    if (!sprayed || nic->extra_bytes >= nic->spell.bytes / 3)
+    if (sprayed ? nic->extra_bytes >= nic->spell.bytes / 3 : suspect)
         trial_judge(&nic->verdict, rate_bps, now_ns);
     nic->spell = (pace){0};
     nic->extra_bytes = 0;
     if (sprayed != nic->verdict.sprays)
         log_write(&self->with.log, LOG_DEBUG, "%s extra paths at %s",
                   sprayed ? "gives up" : "tries", rate_text(rate_bps));
-    list_each (peer, &self->active, sheaf, link) {
-        list_each (each, &peer->flows, flow, link)
-            held_count += is_held_up(each, nic);
-    }
     list_each (peer, &self->active, sheaf, link) {
         list_each (each, &peer->flows, flow, link) {
             if (is_held_up(each, nic) && nic->verdict.sprays) {

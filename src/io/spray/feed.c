@@ -29,8 +29,6 @@ static const double PIECE_NS = MILLISECOND_NS;
 static const double FORGIVING_NS = 100 * MILLISECOND_NS;
 /* In bytes a nanosecond: before anything is known, and of a path that has stalled. */
 static const double FIRST_RATE = 1e-3, LEAST_RATE = 1e-5;
-/* A peer stays fed for so long after it had much data for any way. */
-static const int64_t wide_for_ns = SECOND_NS;
 
 static size_t flow_limit(const flow *self, leash held, int sharers)
 {
@@ -234,19 +232,29 @@ static bool write_flow(sprayer *owner, flow *self, bool restrained)
     return left;
 }
 
+/* Left to itself, a path takes megabytes of a message at once, which a trial could not get back. */
+static bool awaits_trial(const sheaf *self)
+{
+    list_each (each, &self->flows, flow, link) {
+        if (each->can_spray && !trial_has_failed(&each->nic->verdict))
+            return true;
+    }
+    return false;
+}
+
 static bool needs_feeding(sprayer *owner, sheaf *self)
 {
     bool has_extras = self->numbers;
 
-    for (int is_latency = 0; owner->with.bundled && is_latency < 2; is_latency++) {
+    for (int is_latency = 0; is_latency < 2; is_latency++) {
         const frame *next = engine_peek(owner->with.core, self->rank, is_latency, WAY_ANY);
 
         if (next && (next->length > FRAME_EAGER_MAX || next->round > 0) &&
-            bundles_widen(owner->with.bundled, self->rank))
+            ((owner->with.bundled && bundles_widen(owner->with.bundled, self->rank)) ||
+             awaits_trial(self)))
             self->wide_ns = clock_now_ns();
     }
-    return has_extras || owner->is_restrained ||
-           (self->wide_ns && owner->measured_ns - self->wide_ns < wide_for_ns);
+    return has_extras || owner->is_restrained || sheaf_is_wide(owner, self);
 }
 
 /* A path that takes its own frames again may have some waiting. */

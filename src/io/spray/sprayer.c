@@ -75,6 +75,24 @@ bool sprayer_is_untidy(sprayer *self)
 
 /* ---- Flows ---- */
 
+/* A plan for a fabric fills some links on purpose, and a flow that waits for a peer's full link is
+ * backed up too. Trials there cost the lab's irregular fabrics up to 18%. But where all of a
+ * network's NICs are alike, plans fill them all, and flows that collide get half. */
+static double suspect_rate_bps(const fabric *graph, const fabric_nic *own)
+{
+    const double alike = 1.25, suspect_share = 0.6;
+    const fabric_network *shared = &graph->networks[own->network];
+    double own_bps = graph->links[own->link].rate_bps;
+
+    for (int i = 0; i < shared->nic_count; i++) {
+        double other_bps = graph->links[graph->nics[shared->nics[i]].link].rate_bps;
+
+        if (other_bps > alike * own_bps || own_bps > alike * other_bps)
+            return 0;
+    }
+    return suspect_share * own_bps;
+}
+
 /* A cable has one route whatever the port, and a relay's second hop is not this rank's to choose.
  */
 static void place_flow(sprayer *self, flow *added, const path *own)
@@ -90,6 +108,7 @@ static void place_flow(sprayer *self, flow *added, const path *own)
 
         added->nic += route.hops->from - graph->hosts[from->host].first_nic;
         added->can_spray &= graph->networks[from->network].switch_count > 0;
+        added->nic->suspect_bps = suspect_rate_bps(graph, from);
     }
 }
 

@@ -61,6 +61,7 @@ typedef struct sheaf {
 /* One of this host's NICs. */
 typedef struct outlet {
     trial verdict;
+    double suspect_bps; /* planned traffic is given a trial only below this */
     pace spell;
     double extra_bytes;   /* that extra paths have delivered since the last spell */
     size_t latency_bytes; /* under way */
@@ -106,6 +107,12 @@ static inline size_t strand_queued_bytes(const strand *self)
 static inline double pace_rate(pace self)
 {
     return self.busy_ns > 0 ? self.bytes / self.busy_ns : 0;
+}
+
+/* Whether it has had much data for any way within the last second. */
+static inline bool sheaf_is_wide(const sprayer *owner, const sheaf *self)
+{
+    return self->wide_ns && owner->measured_ns - self->wide_ns < SECOND_NS;
 }
 
 /* ---- measure.c ---- */

@@ -1,7 +1,7 @@
 #include "io/spray/trial.h"
 
 /* In the lab, a NIC's rate wanders by up to a tenth from one spell to the next. */
-static const double NOISE = 1.15;
+static const double NOISE = 1.15, LOSS = 0.9;
 static const int64_t first_pause_ns = SECOND_NS, first_replacement_pause_ns = 100 * MILLISECOND_NS;
 static const int64_t longest_pause_ns = 60 * SECOND_NS;
 
@@ -10,7 +10,8 @@ enum {
     BEFORE_FIRST_TRIAL = 2,
     BEFORE_LATER_TRIAL = 6,
     TO_PROVE = 4,
-    TO_GIVE_UP = 12,
+    TO_GIVE_UP = 20,
+    A_LOSS_UNDOES = 2,
 };
 
 static bool are_alike(double a, double b)
@@ -20,7 +21,7 @@ static bool are_alike(double a, double b)
 
 static void judge_alone(trial *self, double rate_bps, int64_t now_ns)
 {
-    bool has_tried = self->pause_ns;
+    bool has_tried = trial_has_failed(self);
 
     self->best_bps = MAX(self->best_bps, rate_bps);
     if (now_ns < self->next_ns || (has_tried && are_alike(rate_bps, self->best_bps))) {
@@ -39,9 +40,11 @@ static void judge_alone(trial *self, double rate_bps, int64_t now_ns)
  */
 static void judge_spraying(trial *self, double rate_bps, int64_t now_ns)
 {
-    if (are_alike(rate_bps, self->alone_bps))
+    if (rate_bps < LOSS * self->alone_bps)
+        self->streak = MIN(self->streak + A_LOSS_UNDOES, 0);
+    else if (are_alike(rate_bps, self->alone_bps))
         self->streak = MIN(self->streak, 0) - 1;
-    else if (rate_bps > self->alone_bps)
+    else
         self->streak = MAX(self->streak, 0) + 1;
     self->is_proven = self->streak == TO_PROVE;
     if (self->streak == -TO_GIVE_UP) {

@@ -18,6 +18,11 @@ typedef struct trial {
     int64_t next_replacement_ns, replacement_pause_ns;
 } trial;
 
+static inline bool trial_has_failed(const trial *self)
+{
+    return self->pause_ns;
+}
+
 /* Takes the rate of a spell in which the NIC's traffic was held up, and may change `sprays`. */
 void trial_judge(trial *self, double rate_bps, int64_t now_ns);
 
