@@ -24,7 +24,8 @@ int *venue_shuffle(venue *at)
     return ranks;
 }
 
-/* The first so many of the shuffled ranks send: to the next host's, or all to the last one. */
+/* The first so many of the shuffled ranks send: to the next host's, or all to the last one. All
+ * connect before any sends, so that each gets its share of a window. */
 static plait_status send_all(venue *at, int count, bool to_one, fault *why)
 {
     int size = at->job->size;
@@ -33,7 +34,8 @@ static plait_status send_all(venue *at, int count, bool to_one, fault *why)
         ranks ? net_admit(at->over, (double)at->load->bytes * count, why) : fault_no_memory(why);
 
     for (int i = 0; status == PLAIT_OK && i < 2 * count; i++) {
-        int from = i % count, to = to_one ? size - 1 : (from + at->ranks_per_host) % size;
+        int from = i < count ? i : i - count, next = from + at->ranks_per_host;
+        int to = to_one ? size - 1 : next < size ? next : next - size;
         const message each = {.from = ranks[from],
                               .to = ranks[to],
                               .way = WAY_OF_RANK,
