@@ -5,7 +5,7 @@ TORCH ?= 2.16.0
 OLDER_TORCH ?= 2.13.0
 PYTHON = TORCH_EXTENSIONS_DIR=$(CURDIR)/build/python/extensions PYTHONDONTWRITEBYTECODE= \
     build/python/bin/python
-TEST = ctest --output-on-failure --no-tests=error --parallel 2 --test-dir
+TEST = ctest --output-on-failure --no-tests=error --parallel 3 --test-dir
 
 options_library =
 options_demo = -DPLAIT_EXAMPLES=ON
@@ -16,7 +16,7 @@ options_asan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=address,unde
 options_tsan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=thread
 options_fuzz = $(options_asan) -DPLAIT_FUZZ=ON
 
-.PHONY: all install demo bench bench-host bench-lab test test-quick test-python \
+.PHONY: all install demo bench bench-host bench-lab bench-packets test test-quick test-python \
     test-conformance test-wheel lint format clean help always
 .NOTPARALLEL:
 
@@ -28,7 +28,8 @@ help:
 	@echo "make demo        train a model on four ranks, and show an emulated BCube"
 	@echo "make bench-host  compare with MPI and Gloo on this host; BENCH=--help has options"
 	@echo "make bench-lab   compare with bounds, Open MPI and Gloo on emulated fabrics; likewise"
-	@echo "make bench       both"
+	@echo "make bench-packets  compare ways of spraying in the packet simulator; likewise"
+	@echo "make bench       all three"
 	@echo "make test        the linters, and all tests with and without sanitizers"
 	@echo "make test-quick  the C tests without sanitizers"
 	@echo "make test-python the tests of PyTorch and mpi4py, with TORCH=$(TORCH) in build/python"
@@ -46,13 +47,16 @@ demo: need-demo build/demo
 	@scripts/show-bcube build/demo/bin/plait
 
 bench:
-	@$(MAKE) --keep-going --no-print-directory bench-host bench-lab
+	@$(MAKE) --keep-going --no-print-directory bench-host bench-lab bench-packets
 
 bench-host: need-bench build/bench build/python
 	$(PYTHON) bench/compare.py --build build/bench $(BENCH)
 
 bench-lab: need-bench build/bench build/python
 	$(PYTHON) bench/fabrics.py --build build/bench $(BENCH)
+
+bench-packets: need-bench build/bench build/python
+	$(PYTHON) bench/packets.py --build build/bench $(BENCH)
 
 test-quick: need-test build/release
 	$(TEST) build/release
@@ -66,7 +70,13 @@ test-conformance: need-test build/python
 test-wheel: need-test build/python
 	scripts/test-wheel build/python $(TORCH) $(OLDER_TORCH)
 
-test: lint test-quick test-python build/asan build/tsan build/fuzz
+# Setting up Python mostly waits or takes one core, so the builds run beside it.
+test: need-test
+	$(MAKE) build/python & python=$$!; $(MAKE) build/release build/asan build/tsan build/fuzz; \
+	    built=$$?; wait $$python && test $$built -eq 0
+	scripts/lint build/release build/python
+	$(TEST) build/release
+	$(PYTHON) -m pytest
 	scripts/test-package build/release
 	scripts/test-neon build/release
 	$(TEST) build/asan

@@ -55,7 +55,8 @@ def exchange(arguments: argparse.Namespace) -> tuple[list[int], int]:
 
 
 def measure(arguments: argparse.Namespace) -> bool:
-    ranks, group, stop = dist.get_world_size(), dist.new_group(), threading.Event()
+    ranks, stop = dist.get_world_size(), threading.Event()
+    group: Any = dist.new_group()
     dist.barrier(group)
     dist.barrier()
     began_ns = time.monotonic_ns()

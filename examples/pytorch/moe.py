@@ -43,7 +43,7 @@ class Exchange(torch.autograd.Function):
 
 
 def exchange(rows: torch.Tensor, sent: list[int], received: list[int]) -> torch.Tensor:
-    result: torch.Tensor = Exchange.apply(rows, sent, received)  # type: ignore[no-untyped-call]
+    result: torch.Tensor = Exchange.apply(rows, sent, received)
     return result
 
 

@@ -21,7 +21,7 @@ def _create_group(options: Any, backend_options: object) -> Any:
 
 @atexit.register
 def _leave_all() -> None:
-    """Registered this early, it runs after the program's own handlers, which may still make calls."""
+    """Registered this early, it runs after the program's own handlers, which may make calls."""
     binding = sys.modules.get("plait.torch._binding")
     if binding and binding.load.cache_info().currsize:
         binding.load().leave_all()

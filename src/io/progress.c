@@ -306,7 +306,7 @@ bool progress_until_with(progress *self, condition done, const void *argument, i
             int64_t pause_ns = deadline_in(between->period_ns);
 
             drove |= wait_or_drive(self, done, argument, &quiet, MIN(deadline_ns, pause_ns));
-            if (done(argument) || self->stopped || pause_ns >= deadline_ns)
+            if (done(argument) || self->stopped || pause_ns >= deadline_ns || !between->run)
                 break;
             progress_unlock(self);
             between->run(between->argument);

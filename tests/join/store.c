@@ -59,7 +59,8 @@ static plait_store_result store_get(void *opaque, const char *key, void *value, 
     if (self->spoilt_key && strstr(key, self->spoilt_key)) {
         memset(value, 0, capacity);
         memcpy(value, &self->spoilt_version, capacity < 4 ? capacity : 4);
-        memset((char *)value + 4, 1, capacity > 4);
+        if (capacity > 4)
+            ((char *)value)[4] = 1;
         *size = 3000;
         return PLAIT_STORE_OK;
     }

@@ -20,7 +20,7 @@ from types import ModuleType
 import torch
 
 NAME = "plait_binding"
-OLDEST_TORCH = (2, 11)
+OLDEST_TORCH = "2.11.0.dev0"
 PACKAGE = Path(__file__).parent.parent
 SOURCES = Path(__file__).with_name("binding")
 LIBRARY = PACKAGE / "lib" / "libplait.so.0"
@@ -109,9 +109,9 @@ def _import(path: Path) -> ModuleType:
 
 @functools.cache
 def load() -> ModuleType:
+    # torch's string compares as a version.
     if torch.__version__ < OLDEST_TORCH:
-        oldest = ".".join(map(str, OLDEST_TORCH))
-        raise RuntimeError(f"plait needs torch {oldest} or later, not {torch.__version__}")
+        raise RuntimeError(f"plait needs torch 2.11 or later, not {torch.__version__}")
     # The binding then finds the library by its name, wherever the package lies.
     ctypes.CDLL(str(LIBRARY))
     target = cached_path()

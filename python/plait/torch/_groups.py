@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import DebugLevel, get_debug_level
 
 from plait._autoload import DEVICES
 from plait.torch import _binding
@@ -49,7 +50,7 @@ def _group_to_replace() -> Any:
         caller = caller.f_back
     group = caller.f_locals.get("pg")
     is_alone = caller.f_locals.get("backend") == "plait" and type(group) is dist.ProcessGroup
-    return group if is_alone and dist.get_debug_level() != dist.DebugLevel.DETAIL else None
+    return group if is_alone and get_debug_level() != DebugLevel.DETAIL else None
 
 
 def create_group(options: Any, backend_options: object) -> Any:

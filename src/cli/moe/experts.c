@@ -145,6 +145,7 @@ static plait_status take_samples(layer *self, int64_t *times_ns, fault *why)
     for (int64_t sample = -options->warmup_samples; sample < options->samples; sample++) {
         route(self);
         if (!make_room(&self->routed, self->routed.counts, self->size) ||
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the caller frees the words */
             !make_room(&self->combined, self->routed.counts, self->size))
             return fault_no_memory(why);
         fill(self, sample);

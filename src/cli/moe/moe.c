@@ -112,7 +112,9 @@ static int by_value(const void *a, const void *b)
 /* The least time that so many percent of the sorted samples do not exceed. */
 static double percentile_us(const outcome *self, int64_t samples, int percent)
 {
-    return (double)self->times_ns[(samples * percent + 99) / 100 - 1] / 1e3;
+    int64_t time_ns = self->times_ns[(samples * percent + 99) / 100 - 1];
+
+    return (double)time_ns / 1e3;
 }
 
 static int64_t count_wrong(const outcome *self)

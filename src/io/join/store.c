@@ -177,7 +177,7 @@ static plait_status check_sole_master(const meeting *self, roster *all, fault *w
 {
     int64_t deadline_ns = self->deadline_ns;
     card other = {0};
-    shelf latest;
+    shelf latest = {0};
     plait_status status = look_for_start(self, 0, &latest, why);
 
     if (status || latest.start == self->own.process)

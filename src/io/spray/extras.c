@@ -153,7 +153,7 @@ static void end_spell(sprayer *self, outlet *nic, int64_t now_ns)
     list_each (peer, &self->active, sheaf, link) {
         list_each (each, &peer->flows, flow, link) {
             if (is_held_up(each, nic) && nic->verdict.sprays) {
-                int share = MAX(self->with.paths / held_count, 1) - 1;
+                int share = MAX(self->with.paths / MAX(held_count, 1), 1) - 1;
                 /* The share changes from spell to spell, so a few too many are left alone. */
                 int wanted = MIN(MAX(each->extra_count, share), 2 * share + 1);
                 strand *bad = find_bad(each);
