@@ -137,6 +137,7 @@ static plait_status dispatch_and_combine(layer *self, fault *why)
                   : PLAIT_OK;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the caller frees all that the layer holds */
 static plait_status take_samples(layer *self, int64_t *times_ns, fault *why)
 {
     const moe_options *options = self->options;
@@ -145,7 +146,6 @@ static plait_status take_samples(layer *self, int64_t *times_ns, fault *why)
     for (int64_t sample = -options->warmup_samples; sample < options->samples; sample++) {
         route(self);
         if (!make_room(&self->routed, self->routed.counts, self->size) ||
-            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the caller frees the words */
             !make_room(&self->combined, self->routed.counts, self->size))
             return fault_no_memory(why);
         fill(self, sample);
@@ -165,6 +165,7 @@ static plait_status take_samples(layer *self, int64_t *times_ns, fault *why)
     }
     return PLAIT_OK;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 plait_status moe_run_experts(plait_comm *group, const moe_options *options, int64_t *times_ns,
                              moe_tally *out, fault *why)
