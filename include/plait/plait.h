@@ -26,9 +26,11 @@ typedef enum plait_status {
     PLAIT_ERROR_MEMORY = 2,
     PLAIT_ERROR_SYSTEM = 3, /* the operating system or the caller's store refused */
     PLAIT_ERROR_TIMEOUT = 4,
-    PLAIT_ERROR_PEER = 5,     /* a rank died, left or cannot be reached */
-    PLAIT_ERROR_MISMATCH = 6, /* ranks disagree on a call, a setting or who they are */
-    PLAIT_ERROR_ABORTED = 7,  /* by plait_abort, plait_finalize or the wait hook */
+    PLAIT_ERROR_PEER = 5,      /* a rank died, left or cannot be reached */
+    PLAIT_ERROR_MISMATCH = 6,  /* ranks disagree on a call, a setting or who they are */
+    PLAIT_ERROR_ABORTED = 7,   /* by plait_abort, plait_finalize or the wait hook */
+    PLAIT_ERROR_NO_QUORUM = 8, /* this rank's side of a partition may not go on */
+    PLAIT_ERROR_EVICTED = 9,   /* the other ranks have gone on without this one */
 } plait_status;
 
 typedef enum plait_dtype {
@@ -117,11 +119,13 @@ typedef struct plait_config {
         sizeof(plait_config), -1, 0, NULL, 0, NULL, 0, NULL, NULL, NULL, NULL, NULL, 0             \
     }
 
-/* Joins the job, and returns when all ranks have. A NULL config reads the environment. */
+/* Joins the job, and returns when all ranks have. A NULL config reads the environment. With
+ * PLAIT_JOIN it returns when a running job has let this rank in, by plait_grow. */
 PLAIT_API plait_status plait_init(const plait_config *config, plait_comm **comm);
 
-/* Finishes the group's calls in flight and frees it, also when it returns an error. On the group
- * from plait_init it leaves the job too. It does not wait for the other ranks to finalize. */
+/* Finishes the group's calls in flight and frees it, also when it returns an error. It does not
+ * wait for the other ranks to finalize. The group from plait_init is a job's group, and so is each
+ * that is shrunk or grown from one. With the last of them, this rank leaves the job. */
 PLAIT_API plait_status plait_finalize(plait_comm *comm);
 
 /* Fails the group's present and later calls on every rank. Any thread may call it. */
@@ -149,6 +153,24 @@ PLAIT_API plait_status plait_split(plait_comm *comm, int color, int key, plait_c
 /* Only the listed ranks call it, with the same list; ranks[i] becomes rank i. It sends nothing. */
 PLAIT_API plait_status plait_subgroup(plait_comm *comm, const int *ranks, int count,
                                       plait_comm **subgroup);
+
+/* ---- Ranks that fail, and ranks that join ---- */
+
+/* All ranks of the group that still can call it, as a rule after an error. They all get the same
+ * group of themselves, in the old order. The old group takes no more calls, and is still to be
+ * finalized. After a partition, at most one side gets a group. */
+PLAIT_API plait_status plait_shrink(plait_comm *comm, plait_comm **survivors);
+
+/* All ranks of the job's newest group call it, under PLAIT_ELASTIC. If ranks are waiting to join,
+ * *grown has them after the present ones; otherwise it is NULL. The old group stays as it is. */
+PLAIT_API plait_status plait_grow(plait_comm *comm, plait_comm **grown);
+
+/* The number that a rank of the group has in the job, and by which errors name it; or -1. It never
+ * changes, and a rank that joins gets a new one. */
+PLAIT_API int plait_job_rank(const plait_comm *comm, int rank);
+
+/* 1 if this process has joined a job that was running, and so lacks its state; otherwise 0. */
+PLAIT_API int plait_joined_late(const plait_comm *comm);
 
 /* ---- Collectives ----
  *

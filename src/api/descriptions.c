@@ -22,6 +22,8 @@ const char *plait_status_name(plait_status status)
         "PLAIT_ERROR_PEER",
         "PLAIT_ERROR_MISMATCH",
         "PLAIT_ERROR_ABORTED",
+        "PLAIT_ERROR_NO_QUORUM",
+        "PLAIT_ERROR_EVICTED",
     };
 
     return (unsigned)status < STATUS_COUNT ? names[status] : "unknown";

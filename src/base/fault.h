@@ -9,7 +9,7 @@
 
 enum {
     FAULT_TEXT_MAX = 640, /* with the final zero; longer text is cut */
-    STATUS_COUNT = PLAIT_ERROR_ABORTED + 1,
+    STATUS_COUNT = PLAIT_ERROR_EVICTED + 1,
 };
 
 typedef struct fault {

@@ -162,14 +162,24 @@ static plait_status parse_ports(const char *text, settings *out, fault *why)
     return PLAIT_OK;
 }
 
-static plait_status parse_reproducible(const char *text, settings *out, fault *why)
+static plait_status parse_switch(const char *text, bool *out, fault *why)
 {
     static const char *const pairs[] = {"0", "1", "off", "on", "no", "yes", "false", "true"};
     size_t index = 0;
     plait_status status = parse_choice(text, pairs, COUNT_OF(pairs), &index, why);
 
-    out->reproducible = index % 2;
+    *out = index % 2;
     return status;
+}
+
+static plait_status parse_reproducible(const char *text, settings *out, fault *why)
+{
+    return parse_switch(text, &out->reproducible, why);
+}
+
+static plait_status parse_elastic(const char *text, settings *out, fault *why)
+{
+    return parse_switch(text, &out->elastic, why);
 }
 
 static plait_status parse_paths(const char *text, settings *out, fault *why)
@@ -216,6 +226,7 @@ static const settings_row table[] = {
     {"PLAIT_KEY", parse_key, NULL, "the job's secret, which every connection proves"},
     {"PLAIT_PORTS", parse_ports, NULL, "the TCP ports on which ranks listen"},
     {"PLAIT_REPRODUCIBLE", parse_reproducible, "0", "sums in one fixed order over ranks"},
+    {"PLAIT_ELASTIC", parse_elastic, "0", "a collective ends alike on all ranks that survive it"},
     {"PLAIT_PATHS", parse_paths, "8", "the connections over which a NIC's traffic is sprayed"},
     {"PLAIT_REORDER_WINDOW", parse_reorder_window, "64M",
      "how much bulk data may come out of order"},

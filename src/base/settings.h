@@ -21,7 +21,7 @@ typedef struct settings {
     int64_t peer_timeout_ns;
     char key[1024];
     uint16_t first_port, last_port; /* 0 for any */
-    bool reproducible;
+    bool reproducible, elastic;
     int paths;
     size_t reorder_bytes;
     log_level log;

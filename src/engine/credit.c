@@ -4,7 +4,7 @@
 
 void channel_offer_credit(channel *self)
 {
-    if (list_is_empty(&self->due) && self->to->state == PEER_PRESENT) {
+    if (list_is_empty(&self->due) && self->to->fate == FATE_PRESENT) {
         list_append(&self->to->credits_due, &self->due);
         peer_address(self->owner->state->engine, self->to);
     }
@@ -55,7 +55,7 @@ void channel_hear(channel *self, const frame *head)
         self->was_asked = true;
         channel_offer_credit(self);
     }
-    if (granted <= self->granted || self->to->state != PEER_PRESENT)
+    if (granted <= self->granted || self->to->fate != FATE_PRESENT)
         return;
     self->granted = granted;
     list_each (chunk, &self->waiting, shipment, link) {

@@ -46,7 +46,7 @@ static peer *peer_of(const engine *owner, const operation *self, uint32_t index)
 {
     peer *with = owner->peers[self->code->contacts[self->code->step_contacts[index]].rank];
 
-    return with && with->lossless && with->state == PEER_PRESENT ? with : NULL;
+    return with && with->lossless && with->fate == FATE_PRESENT ? with : NULL;
 }
 
 static bool send_ahead(engine *owner, operation *self, uint32_t index)

@@ -49,6 +49,7 @@ typedef struct engine_limits {
     size_t reorder_bytes; /* of bulk data that may come out of order from one peer; under 4 GiB */
 } engine_limits;
 
+/* The size is the most ranks that the job may ever have. */
 plait_status engine_create(int rank, int size, engine_driver driver, engine_limits limits,
                            engine **out, fault *why);
 /* All scopes must have been closed. */
@@ -60,7 +61,7 @@ bool engine_work(engine *self);
 /* Whether some rank is to be named by engine_next_addressee. */
 bool engine_has_addressee(const engine *self);
 
-/* Whether no call is in flight. */
+/* Whether no call is in flight, and no work is left that calls have caused. */
 bool engine_is_idle(const engine *self);
 
 /* Watches over calls that take long. Returns when it next wants the time, or FOREVER_NS; starting
@@ -142,8 +143,20 @@ size_t engine_reorder_high_water(const engine *self);
 void engine_meet(engine *self, int rank);
 /* The path has failed, and the driver has let go of its parcels. They can be taken again. */
 void engine_lose_path(engine *self, int rank, int path);
-/* No path is left, and all that arrived has been delivered. */
-void engine_lose_peer(engine *self, int rank, const fault *why);
+
+/* What has become of a peer, as far as this rank knows. */
+typedef enum fate {
+    FATE_PRESENT,
+    FATE_EXITED,    /* it has said goodbye, or its host refuses its port: it runs no more */
+    FATE_UNREACHED, /* it may be stopped or cut off. The engine asks all others to check on it */
+    FATE_ESTRANGED, /* it runs, but one of the two has given the other up */
+    FATE_EVICTING,  /* it says that the job's survivors have agreed to go on without this rank */
+} fate;
+
+/* No path is left, and all that arrived has been delivered. It is for good. */
+void engine_lose_peer(engine *self, int rank, fate how, const fault *why);
+/* Whether the job's survivors have agreed to go on without the rank. */
+bool engine_has_evicted(const engine *self, int rank);
 
 /* Says goodbye. It has left when all that it sent has arrived. */
 void engine_leave(engine *self);

@@ -17,6 +17,8 @@ static size_t payload_limit(const frame *head)
         return FRAME_PAYLOAD_MAX;
     case FRAME_FAIL:
         return FAULT_TEXT_MAX;
+    case FRAME_NOTE:
+        return FRAME_NOTE_MAX;
     default:
         return 0;
     }

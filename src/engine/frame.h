@@ -12,15 +12,20 @@
 #include "plan/schedule.h"
 
 typedef enum frame_type {
-    FRAME_ACK,     /* only the counters that all frames carry; the one type with no serial */
-    FRAME_VOID,    /* stands in for a frame that was withdrawn after it got its serial */
-    FRAME_DATA,    /* a chunk: one step of one round of a collective */
-    FRAME_CREDIT,  /* the sender has opened a collective's rounds below round + ahead */
-    FRAME_OFFER,   /* announces a message, and holds it if it is eager */
-    FRAME_ACCEPT,  /* the offered message has met its receive */
-    FRAME_PIECE,   /* part of an accepted message, from byte number count */
-    FRAME_FAIL,    /* the group has failed, with status op; the payload says why */
+    FRAME_ACK,    /* only the counters that all frames carry; the one type with no serial */
+    FRAME_VOID,   /* stands in for a frame that was withdrawn after it got its serial */
+    FRAME_DATA,   /* a chunk: one step of one round of a collective */
+    FRAME_CREDIT, /* the sender has opened a collective's rounds below round + ahead */
+    FRAME_OFFER,  /* announces a message, and holds it if it is eager */
+    FRAME_ACCEPT, /* the offered message has met its receive */
+    FRAME_PIECE,  /* part of an accepted message, from byte number count */
+    FRAME_FAIL, /* the group has failed with status op, and the payload says why. Count is 1 if only
+                   because a rank has left it */
     FRAME_GOODBYE, /* the sender leaves, once its earlier serials have arrived */
+    FRAME_NOTE,    /* for the listener to topic number step */
+    FRAME_DOUBT,   /* rank number count has been silent for too long */
+    FRAME_ROLL,    /* asks whether the receiver has made this collective call */
+    FRAME_PRESENT, /* answers that: count is 1 if it has */
     FRAME_TYPE_COUNT,
 } frame_type;
 
@@ -64,6 +69,7 @@ typedef struct frame {
 #define FRAME_BYTES sizeof(frame)
 #define FRAME_LOSSLESS_BYTES offsetof(frame, serial)
 #define FRAME_EAGER_MAX (64 * KIB)
+#define FRAME_NOTE_MAX (16 * KIB)
 #define FRAME_PAYLOAD_MAX (16 * MIB)
 
 /* This length keeps payloads aligned in the kernel, which gains about 3%. */

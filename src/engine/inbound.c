@@ -89,7 +89,7 @@ static bool count_once(engine *self, peer *from, const frame *head)
     }
     if (first && !from->lossless && (head->flags & FRAME_BULK))
         order_count(self, from, head);
-    return first && from->state == PEER_PRESENT;
+    return first && from->fate == FATE_PRESENT;
 }
 
 static void note_heard(peer *from, const frame *head)
@@ -112,7 +112,7 @@ static peer *hear(engine *self, int rank, const frame *head)
     peer *from = self->peers[rank];
     const char *flaw = frame_flaw(head);
 
-    if (!from || from->state != PEER_PRESENT)
+    if (!from || from->fate != FATE_PRESENT)
         return NULL;
     if (!from->lossless && head->type != FRAME_ACK &&
         (int32_t)(head->serial - from->arrived) >= SERIAL_WINDOW)
@@ -128,7 +128,7 @@ static peer *hear(engine *self, int rank, const frame *head)
         order_hear_grant(self, from, head);
         outbound_acknowledge(self, from, head->ack);
     }
-    return from->state == PEER_PRESENT ? from : NULL;
+    return from->fate == FATE_PRESENT ? from : NULL;
 }
 
 /* The last thing that is done with each frame that counted. */
@@ -145,16 +145,15 @@ static void conclude(engine *self, peer *from, const frame *head)
 
         fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has finalized and left the job",
                     WHO(self, from->rank));
-        peer_lose(self, from, PEER_LEFT, &why);
+        peer_lose(self, from, FATE_EXITED, &why);
     }
 }
 
 /* ---- Whole frames ---- */
 
-static void dispatch(engine *self, peer *from, const frame *head, const void *payload)
+static void dispatch_to_scope(engine *self, peer *from, const frame *head, const void *payload)
 {
-    bool scoped = head->type != FRAME_VOID && head->type != FRAME_GOODBYE;
-    scope *home = scoped ? scope_admit(self, from, head) : NULL;
+    scope *home = scope_admit(self, from, head);
 
     if (!home)
         return;
@@ -179,6 +178,27 @@ static void dispatch(engine *self, peer *from, const frame *head, const void *pa
         }
     } else {
         scope_hear_failure(home, head, payload);
+    }
+}
+
+static void dispatch(engine *self, peer *from, const frame *head, const void *payload)
+{
+    switch (head->type) {
+    case FRAME_VOID:
+    case FRAME_GOODBYE:
+        break;
+    case FRAME_NOTE:
+        note_keep(self, from, head, payload);
+        break;
+    case FRAME_DOUBT:
+        silence_hear_doubt(self, from, head);
+        break;
+    case FRAME_ROLL:
+    case FRAME_PRESENT:
+        roll_hear(self, from, head);
+        break;
+    default:
+        dispatch_to_scope(self, from, head, payload);
     }
 }
 
@@ -237,7 +257,7 @@ void engine_arrive(engine *self, int rank, arrival *coming)
         return;
 
     bool keep = (from->lossless || !was_seen(from, coming->head.serial)) && aim(self, from, coming);
-    if (from->state != PEER_PRESENT)
+    if (from->fate != FATE_PRESENT)
         return;
     list_append(&from->arrivals, &coming->link);
     if (keep && !(coming->target = coming->bounce = bins_take(&self->memory, coming->head.length)))

@@ -46,7 +46,7 @@ static run *allocate_run(engine *owner, operation *self)
     state->plan = plan;
     list_init(&state->busy);
     list_init(&state->early);
-    state->early_changed = false;
+    state->early_changed = state->lacks_peer = false;
     state->opened = state->finished = state->next_slot = 0;
     state->channels = (channel *)(state + 1);
     state->slots = (slot *)(state->channels + self->code->contact_count);
@@ -90,6 +90,9 @@ static bool equip(run *state)
 static void activate(scope *home, operation *self)
 {
     engine *owner = home->owner;
+
+    self->window = MIN(self->window, self->rounds);
+
     run *state = allocate_run(owner, self);
 
     if (!state || !equip(state)) {
@@ -119,9 +122,10 @@ static void activate_more(scope *home)
 {
     const engine *owner = home->owner;
 
-    while (home->first_inactive && (home->operations.next == &home->first_inactive->base.in_scope ||
-                                    (owner->active_count < ACTIVE_MAX &&
-                                     owner->scratch_bytes < owner->limits.scratch_bytes / 2)))
+    while (home->first_inactive && !home->is_held &&
+           (home->operations.next == &home->first_inactive->base.in_scope ||
+            (owner->active_count < ACTIVE_MAX &&
+             owner->scratch_bytes < owner->limits.scratch_bytes / 2)))
         activate(home, home->first_inactive);
 }
 
@@ -135,12 +139,12 @@ void operation_post(scope *home, operation *self)
 {
     self->base.is_message = false;
     self->state = NULL;
-    self->window = MIN(self->window, self->rounds);
     self->signature.group = home->id;
     self->signature.sequence = home->posted++;
+    home->made = home->posted;
     self->sent_below = 0;
     task_enter(home, &self->base, &home->operations);
-    if (self->hasty && operation_dash(home, self)) {
+    if (self->hasty && !home->is_held && operation_dash(home, self)) {
         home->activated++;
         succeed(self);
         return;
@@ -148,6 +152,34 @@ void operation_post(scope *home, operation *self)
     if (!home->first_inactive)
         home->first_inactive = self;
     activate_more(home);
+}
+
+uint32_t scope_hold(scope *self)
+{
+    self->is_held = true;
+    return self->activated;
+}
+
+void scope_resume(scope *self)
+{
+    self->is_held = false;
+    activate_more(self);
+}
+
+operation *scope_next_waiting(const scope *self, const operation *after)
+{
+    return after ? list_item_or_null(&self->operations, after->base.in_scope.next,
+                                     offsetof(operation, base.in_scope))
+                 : self->first_inactive;
+}
+
+bool operation_lacks_peer(operation *self)
+{
+    run *state = self->state;
+
+    for (uint32_t i = 0; i < self->code->contact_count; i++)
+        state->lacks_peer |= state->channels[i].to->fate != FATE_PRESENT;
+    return state->lacks_peer;
 }
 
 void operation_release(operation *self)
@@ -346,7 +378,7 @@ void operation_work(engine *self)
     } else {
         run_ready_step(state);
     }
-    self->recheck |= self->gone_count > 0;
+    self->recheck |= state->lacks_peer;
     if (state->finished == call->rounds && !state->early_changed)
         finish(call);
     else if (state->ready_count || state->early_changed || can_open(state))

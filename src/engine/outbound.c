@@ -3,7 +3,7 @@
 
 shipment *shipment_create(engine *self, peer *to, const frame *head)
 {
-    if (to->state != PEER_PRESENT) {
+    if (to->fate != FATE_PRESENT) {
         self->recheck = true;
         return NULL;
     }
@@ -39,7 +39,7 @@ static bool copy_payload(engine *self, peer *to, shipment *moved)
     if (!length)
         return true;
 
-    bool is_text = moved->outside.head.type == FRAME_FAIL;
+    bool is_text = moved->outside.head.type == FRAME_FAIL || moved->outside.head.type == FRAME_NOTE;
     moved->copy = is_text ? bins_take(&self->memory, length) : payload_take(self, length);
     if (!moved->copy)
         return false;
@@ -155,7 +155,7 @@ parcel *engine_take_some(engine *self, int rank, int path, const appetite *wante
 {
     peer *to = self->peers[rank];
 
-    if (!to || to->state != PEER_PRESENT)
+    if (!to || to->fate != FATE_PRESENT)
         return NULL;
 
     shipment *next = to->lost_count ? next_lost(to, path) : NULL;
@@ -244,7 +244,7 @@ void outbound_acknowledge(engine *self, peer *to, uint32_t ack)
         if (!is_before(sent->outside.head.serial, ack))
             break;
         settle(self, to, sent);
-        if (to->state != PEER_PRESENT)
+        if (to->fate != FATE_PRESENT)
             break;
     }
 }

@@ -3,6 +3,22 @@
 
 #include "engine/state.h"
 
+typedef enum exclusion {
+    NOT_EXCLUDED,
+    GIVEN_UP,
+    OUT_OF_JOB,
+} exclusion;
+
+static void lose_excluded(engine *self, peer *gone)
+{
+    fault why;
+
+    fault_write(&why, PLAIT_ERROR_PEER,
+                "rank %d (%s) has failed, and the others have gone on without it",
+                WHO(self, gone->rank));
+    peer_lose(self, gone, FATE_ESTRANGED, &why);
+}
+
 peer *peer_create(engine *self, int rank)
 {
     peer *added = calloc(1, sizeof *added);
@@ -24,6 +40,8 @@ peer *peer_create(engine *self, int rank)
     list_init(&added->flight);
     list_init(&added->arrivals);
     self->peers[rank] = added;
+    if (self->exclusions[rank] != NOT_EXCLUDED)
+        lose_excluded(self, added);
     return added;
 }
 
@@ -42,16 +60,21 @@ void peer_free(engine *self, peer *gone)
     free(gone);
 }
 
-void peer_lose(engine *self, peer *gone, peer_state state, const fault *why)
+void peer_lose(engine *self, peer *gone, fate how, const fault *why)
 {
-    if (gone->state != PEER_PRESENT)
+    if (gone->fate != FATE_PRESENT)
         return;
-    gone->state = state;
+    gone->fate = how;
+    gone->has_left = how == FATE_EXITED && (gone->leaving || !gone->met);
+    self->doubted_count -= gone->doubt_ns > 0;
+    gone->doubt_ns = 0;
     gone->cause = *why;
     drop_traffic(self, gone);
     self->driver.forget(self->driver.context, gone->rank);
     self->gone_count++;
-    self->recheck = true;
+    self->recheck = self->has_lost_any = true;
+    if (how == FATE_UNREACHED)
+        silence_accuse(self, gone);
 }
 
 void peer_reject(engine *self, peer *from, const char *flaw)
@@ -60,7 +83,7 @@ void peer_reject(engine *self, peer *from, const char *flaw)
 
     fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) sent rank %d (%s) a frame with %s",
                 WHO(self, from->rank), WHO(self, self->rank), flaw);
-    peer_lose(self, from, PEER_DEAD, &why);
+    peer_lose(self, from, FATE_ESTRANGED, &why);
 }
 
 /* Hanging up needs no memory, and tells the other side that it need not wait. */
@@ -69,7 +92,7 @@ void peer_starve(engine *self, peer *with)
     fault why;
 
     fault_write(&why, PLAIT_ERROR_MEMORY, "rank %d (%s) is out of memory", WHO(self, self->rank));
-    peer_lose(self, with, PEER_DEAD, &why);
+    peer_lose(self, with, FATE_ESTRANGED, &why);
 }
 
 static void say_goodbye(engine *self, peer *to)
@@ -85,30 +108,81 @@ void engine_meet(engine *self, int rank)
 {
     peer *with = peer_get(self, rank);
 
-    if (!with || with->state != PEER_PRESENT) {
+    if (!with || with->fate != FATE_PRESENT) {
         self->driver.forget(self->driver.context, rank);
         return;
     }
     if (self->leaving && !with->met)
         say_goodbye(self, with);
+    for (const listener *it = self->listeners; !with->met && it < self->listeners + TOPIC_COUNT;
+         it++) {
+        if (it->meet)
+            it->meet(it->context, rank);
+    }
     with->met = true;
     peer_address(self, with);
 }
 
-void engine_lose_peer(engine *self, int rank, const fault *why)
+void engine_lose_peer(engine *self, int rank, fate how, const fault *why)
 {
-    peer *gone = self->peers[rank];
+    if (self->peers[rank])
+        peer_lose(self, self->peers[rank], how, why);
+}
 
-    if (gone)
-        peer_lose(self, gone, gone->met ? PEER_DEAD : PEER_LEFT, why);
+void engine_exclude(engine *self, int rank, bool is_out_of_job)
+{
+    self->exclusions[rank] = MAX(self->exclusions[rank], is_out_of_job ? OUT_OF_JOB : GIVEN_UP);
+    if (self->peers[rank])
+        lose_excluded(self, self->peers[rank]);
+    else
+        self->driver.forget(self->driver.context, rank);
+    self->has_lost_any = self->recheck = true;
+}
+
+bool engine_has_evicted(const engine *self, int rank)
+{
+    return self->exclusions[rank] == OUT_OF_JOB;
+}
+
+fate engine_fate(const engine *self, int rank)
+{
+    if (self->peers[rank])
+        return self->peers[rank]->fate;
+    return self->exclusions[rank] == NOT_EXCLUDED ? FATE_PRESENT : FATE_ESTRANGED;
+}
+
+const fault *engine_cause(engine *self, int rank)
+{
+    static const fault starved = {PLAIT_ERROR_MEMORY, "out of memory"};
+    const peer *gone = peer_get(self, rank);
+
+    return gone ? &gone->cause : &starved;
+}
+
+int engine_rank(const engine *self)
+{
+    return self->rank;
+}
+
+const char *engine_host_name(const engine *self, int rank)
+{
+    return self->driver.host_name(self->driver.context, rank);
 }
 
 void engine_leave(engine *self)
 {
     self->leaving = true;
     list_each (to, &self->known_peers, peer, known) {
-        if (to->met)
+        if (to->met) {
             say_goodbye(self, to);
+            continue;
+        }
+        list_each (unsent, &to->urgent, shipment, link) {
+            if (unsent->outside.head.type == FRAME_FAIL)
+                continue;
+            to->retained_bytes -= unsent->outside.head.length;
+            shipment_free(self, unsent);
+        }
     }
 }
 

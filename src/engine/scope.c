@@ -3,7 +3,7 @@
 
 #include "engine/state.h"
 
-static scope *find(engine *self, uint64_t id)
+scope *scope_find(engine *self, uint64_t id)
 {
     list_each (known, &self->buckets[id % SCOPE_BUCKETS], scope, in_bucket) {
         if (known->id == id)
@@ -29,9 +29,10 @@ static scope *create(engine *self, uint64_t id)
     return added;
 }
 
-static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why)
+static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why, bool is_deserted)
 {
-    frame head = {.type = FRAME_FAIL, .group = id, .op = (uint8_t)why->status};
+    frame head = {
+        .type = FRAME_FAIL, .group = id, .count = is_deserted, .op = (uint8_t)why->status};
 
     head.length = (uint32_t)strlen(why->text);
     outbound_tell(self, to, &head, why->text);
@@ -40,7 +41,7 @@ static void tell_failure(engine *self, peer *to, uint64_t id, const fault *why)
 /* Each rank passes the news to the members that it has met, which links the whole job. A smaller
  * group may not be linked yet, so there it also tells the two beside it. One that is still left out
  * learns it from the answer to its next frame. */
-static void spread_failure(scope *self)
+static void spread_failure(scope *self, const fault *why)
 {
     engine *owner = self->owner;
 
@@ -51,22 +52,24 @@ static void spread_failure(scope *self)
         peer *to = beside ? peer_get(owner, member) : owner->peers[member];
 
         if (to && (beside || to->met))
-            tell_failure(owner, to, self->id, &self->failure);
+            tell_failure(owner, to, self->id, why, self->is_deserted);
     }
 }
 
 plait_status scope_open(engine *owner, uint64_t id, const int *members, int size, int rank,
                         scope **out, fault *why)
 {
-    scope *self = find(owner, id);
+    scope *self = scope_find(owner, id);
 
     if (!self && !(self = create(owner, id)))
         return fault_no_memory(why);
     self->members = members;
     self->size = size;
     self->rank = rank;
+    for (int i = 0; i < size; i++)
+        owner->known_size = MAX(owner->known_size, members[i] + 1);
     if (self->spread)
-        spread_failure(self);
+        spread_failure(self, &self->failure);
     message_admit_offers(self);
     *out = self;
     return PLAIT_OK;
@@ -83,6 +86,9 @@ void scope_free(scope *self)
 {
     drop_held(self);
     list_remove(&self->in_bucket);
+    if (self->twin)
+        self->twin->twin = NULL;
+    free(self->roll);
     free(self->mail);
     free(self);
 }
@@ -98,6 +104,11 @@ void scope_close(scope *self)
 const fault *scope_failure(const scope *self)
 {
     return self->ended ? &self->failure : NULL;
+}
+
+bool scope_is_deserted(const scope *self)
+{
+    return self->is_deserted;
 }
 
 uint32_t scope_sequence(const scope *self)
@@ -126,9 +137,9 @@ static void answer_from_grave(engine *self, peer *from, const frame *head, uint3
     if (numbered ? is_before(head->sequence, sequence)
                  : head->type != FRAME_OFFER || (head->flags & FRAME_EAGER))
         return;
-    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has finalized the group",
+    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has finalized the group, or is shrinking it",
                 WHO(self, self->rank));
-    tell_failure(self, from, head->group, &why);
+    tell_failure(self, from, head->group, &why, true);
 }
 
 /* Their senders will not ask again. */
@@ -178,7 +189,32 @@ void scope_fail(scope *self, const fault *why)
         return;
     self->spread = true;
     scope_end(self, why);
-    spread_failure(self);
+    spread_failure(self, why);
+    if (self->twin)
+        scope_fail(self->twin, why);
+}
+
+void scope_revoke(scope *self, const fault *why)
+{
+    if (self->ended && !self->spread)
+        spread_failure(self, why);
+    scope_fail(self, why);
+}
+
+void scope_desert(scope *self, const fault *why)
+{
+    self->is_deserted |= !self->ended;
+    scope_fail(self, why);
+}
+
+void scope_tie(scope *self, scope *other)
+{
+    self->twin = other;
+    other->twin = self;
+    if (self->spread)
+        scope_fail(other, &self->failure);
+    else if (other->spread)
+        scope_fail(self, &other->failure);
 }
 
 void scope_hear_failure(scope *self, const frame *head, const void *payload)
@@ -186,6 +222,11 @@ void scope_hear_failure(scope *self, const frame *head, const void *payload)
     fault why;
 
     fault_import(&why, head->op, payload, head->length);
+    if (self->owner->is_accused && why.status == PLAIT_ERROR_PEER)
+        fault_append(&why, "; rank %d has been given up, and is out of the job if most ranks agree",
+                     self->owner->rank);
+    self->owner->is_accused = false;
+    self->is_deserted = head->count;
     scope_fail(self, &why);
 }
 
@@ -209,9 +250,14 @@ static const grave *find_grave(const engine *self, uint64_t id)
     return NULL;
 }
 
+bool engine_has_closed(engine *self, uint64_t id)
+{
+    return find_grave(self, id);
+}
+
 scope *scope_admit(engine *self, peer *from, const frame *head)
 {
-    scope *home = find(self, head->group);
+    scope *home = scope_find(self, head->group);
 
     if (home && !home->ended)
         return home;
@@ -219,7 +265,7 @@ scope *scope_admit(engine *self, peer *from, const frame *head)
         answer_from_grave(self, from, head, home->posted);
     } else if (home) {
         if (head->type != FRAME_FAIL)
-            tell_failure(self, from, home->id, &home->failure);
+            tell_failure(self, from, home->id, &home->failure, home->is_deserted);
     } else {
         const grave *closed = find_grave(self, head->group);
 

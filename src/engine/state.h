@@ -2,6 +2,7 @@
 #ifndef PLAIT_ENGINE_STATE_H
 #define PLAIT_ENGINE_STATE_H
 
+#include "engine/notes.h"
 #include "engine/spray.h"
 #include "engine/task.h"
 #include "fabric/routes.h"
@@ -19,15 +20,10 @@ enum {
 
 _Static_assert(WAY_ANY == WAYS_MAX, "it is none of the fabric's ways");
 
-typedef enum peer_state {
-    PEER_PRESENT,
-    PEER_LEFT, /* it said goodbye, or was never reached */
-    PEER_DEAD,
-} peer_state;
-
 typedef struct peer {
     int rank;
-    peer_state state;
+    fate fate;
+    bool has_left; /* it is gone, but said goodbye or may have */
     bool lossless, met;
     list known, addressed; /* in the engine's lists */
 
@@ -58,7 +54,10 @@ typedef struct peer {
     uint32_t goodbye_serial;
 
     bool heard, awaited;
-    int64_t silent_ns, unpinged_ns;
+    int64_t unheard_ns, silent_ns; /* while awaited; the second only since it was met */
+    int64_t unpinged_ns;
+    int64_t doubt_ns; /* how long it still has to answer; 0 unless it is doubted */
+    bool was_accused; /* and this rank has passed that on */
 
     list queued[2][WAY_ANY + 1];
     uint64_t seen[SERIAL_WINDOW / 64];
@@ -112,6 +111,7 @@ struct scope {
     list operations;            /* by sequence; the active ones come first */
     operation *first_inactive;  /* or NULL */
     uint32_t posted, activated; /* the next sequence number of each */
+    uint32_t made;              /* as posted, which a failure takes back */
     list early;                 /* held frames of operations that are not active, by sequence */
     frame history[HISTORY_LENGTH];
 
@@ -119,7 +119,12 @@ struct scope {
     list offers, offers_out_of_turn; /* held frames */
     mail_count *mail;                /* for each member; NULL until the first message */
 
+    bool is_held;
+    struct roll *roll; /* NULL until a call is about to fail */
+    scope *twin;       /* which fails with it; or NULL */
+
     bool ended, spread; /* spread: the other ranks are to know of the failure */
+    bool is_deserted;
     fault failure;
 };
 
@@ -130,6 +135,7 @@ typedef struct grave {
 
 struct engine {
     int rank, size;
+    int known_size; /* ranks from here on may have joined, but are in none of this rank's groups */
     engine_driver driver;
     engine_limits limits;
     size_t eager_max;
@@ -137,9 +143,15 @@ struct engine {
 
     peer **peers; /* NULL until first needed */
     list known_peers, addressed_peers;
-    int gone_count;
-    bool recheck; /* some task may need a peer that is gone */
-    bool leaving;
+    uint8_t *exclusions; /* by rank */
+    int gone_count, doubted_count;
+    bool recheck;      /* some task may need a peer that is gone */
+    bool has_lost_any; /* since the lookouts last looked */
+    bool leaving, is_accused;
+
+    listener listeners[TOPIC_COUNT];
+    list notes; /* held frames */
+    list chores, lookouts;
 
     list watched; /* messages, and active operations */
     list busy;    /* runs with local work */
@@ -174,6 +186,11 @@ static inline void payload_give(engine *self, void *block, size_t bytes)
         bins_give(&self->memory, block, bytes);
 }
 
+static inline const operation *operation_subject(const operation *self)
+{
+    return self->serves ? self->serves : self;
+}
+
 /* ---- task.c ---- */
 void task_enter(scope *home, task *self, list *queue);
 void task_watch(task *self);
@@ -187,7 +204,7 @@ void task_each_awaited(task *self, rank_visitor visit, void *context);
 /* ---- peer.c ---- */
 peer *peer_create(engine *self, int rank);
 void peer_free(engine *self, peer *gone);
-void peer_lose(engine *self, peer *gone, peer_state state, const fault *why);
+void peer_lose(engine *self, peer *gone, fate how, const fault *why);
 void peer_reject(engine *self, peer *from, const char *flaw);
 void peer_starve(engine *self, peer *with);
 
@@ -200,7 +217,7 @@ static inline peer *peer_get(engine *self, int rank)
 /* The peer has something to take. */
 static inline void peer_address(engine *self, peer *to)
 {
-    if (list_is_empty(&to->addressed) && to->state == PEER_PRESENT)
+    if (list_is_empty(&to->addressed) && to->fate == FATE_PRESENT)
         list_append(&self->addressed_peers, &to->addressed);
 }
 
@@ -260,7 +277,11 @@ void inbound_withdraw(peer *from, const task *failed);
 /* The scope that a frame is for; NULL if the frame is to be dropped. */
 scope *scope_admit(engine *self, peer *from, const frame *head);
 void scope_hear_failure(scope *self, const frame *head, const void *payload);
+/* Fails it for want of a rank that has left in good order. */
+void scope_desert(scope *self, const fault *why);
 void scope_starve(scope *self);
+/* NULL unless this or another rank has opened it. */
+scope *scope_find(engine *self, uint64_t id);
 void scope_free(scope *self);
 
 /* ---- operation.c, step.c ---- */
@@ -279,6 +300,8 @@ void operation_ask(channel *via);
 void operation_work(engine *self);
 void operation_release(operation *self);
 void operation_each_awaited(operation *self, rank_visitor visit, void *context);
+/* Whether any rank with which it has to do is gone. */
+bool operation_lacks_peer(operation *self);
 
 /* ---- message.c ---- */
 void message_hear_offer(scope *home, peer *from, const frame *head, const void *payload);
@@ -288,6 +311,39 @@ void message_hear_accept(scope *home, peer *from, const frame *head);
 message *message_admit_piece(scope *home, peer *from, const frame *head);
 /* So many more bytes have been sent or received. */
 void message_advance(message *self, size_t bytes);
+
+/* ---- notes.c ---- */
+void note_keep(engine *self, peer *from, const frame *head, const void *payload);
+/* Hands over a note or runs a chore, and returns whether there was one. */
+bool notes_work(engine *self);
+void notes_clear(engine *self);
+void lookouts_look(engine *self, int64_t elapsed_ns);
+
+/* ---- silence.c ---- */
+/* Pings the peers that are awaited or doubted, and loses those that have been silent too long. */
+void silence_watch(engine *self, int64_t elapsed_ns);
+void silence_accuse(engine *self, peer *silent);
+void silence_hear_doubt(engine *self, peer *from, const frame *head);
+/* Whether the peer will soon be lost, unless it speaks. */
+bool silence_is_ominous(const engine *self, const peer *with);
+
+/* ---- roll.c ---- */
+typedef enum attendance {
+    ATTENDANCE_UNKNOWN,
+    ATTENDANCE_CALLED,
+    ATTENDANCE_ABSENT, /* it answers, but has not made the call */
+    ATTENDANCE_SILENT,
+} attendance;
+
+/* Before a call fails, this long goes into finding out who is at fault. */
+#define ROLL_NS (2 * SECOND_NS)
+
+/* At each look, for a collective that is about to fail. */
+void roll_call(const operation *late, int64_t now_ns);
+void roll_hear(engine *self, peer *from, const frame *head);
+attendance roll_attendance(const operation *late, int rank);
+/* Visits the ranks that were asked. */
+void roll_each(const operation *late, rank_visitor visit, void *context);
 
 /* ---- watch.c ---- */
 /* Fails the scopes whose tasks need a peer that is gone. */

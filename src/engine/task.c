@@ -32,12 +32,16 @@ void task_end(task *self, plait_status status)
 
 void task_introduce(const task *self, plait_status status, fault *out)
 {
+    if (self->title) {
+        fault_write(out, status, "%s: ", self->title);
+        return;
+    }
     if (self->is_message) {
         fault_write(out, status, "%s: ", ((const message *)self)->sending ? "send" : "recv");
         return;
     }
 
-    const frame *call = &((const operation *)self)->signature;
+    const frame *call = &operation_subject((const operation *)self)->signature;
     fault_write(out, status, "%s%s #%" PRIu32 ": ", collective_name(call->kind),
                 call->shape == SHAPE_EVEN ? "" : "v", call->sequence);
 }

@@ -19,8 +19,16 @@ plait_status scope_open(engine *owner, uint64_t id, const int *members, int size
 void scope_fail(scope *self, const fault *why);
 /* Ends all tasks and refuses later ones, on this rank alone. */
 void scope_end(scope *self, const fault *why);
+/* The same, and it tells them even if the scope was ended on this rank alone. */
+void scope_revoke(scope *self, const fault *why);
+/* From now on, each of the two fails when the other does. */
+void scope_tie(scope *self, scope *other);
 /* NULL while all is well. */
 const fault *scope_failure(const scope *self);
+/* Whether it has failed only because a rank has left it in good order. */
+bool scope_is_deserted(const scope *self);
+/* Whether this rank has closed that scope, and not too long ago to remember. */
+bool engine_has_closed(engine *self, uint64_t id);
 /* Whether nothing is in flight but receives that no message has met. */
 bool scope_is_settled(const scope *self);
 /* The number that its next collective will get. */
@@ -31,6 +39,7 @@ void scope_close(scope *self);
 struct task {
     int64_t timeout_ns;
     bool is_latency;           /* its class; otherwise it is bulk */
+    const char *title;         /* by which errors name it; NULL for a call of the program's */
     void (*ended)(task *self); /* must not call the engine */
 
     bool done;
@@ -57,16 +66,24 @@ typedef struct operation {
     frame signature; /* count, digest, root, kind, shape, dtype, op and algorithm; the rest zero */
     const program *code;
     layout buffers;
-    size_t slice;    /* elements of each block in a round */
-    uint32_t rounds; /* 1 or more */
-    uint32_t window; /* how many may be open at once */
-    bool hasty;      /* its caller waits for it, so it may be run inline */
+    size_t slice;                   /* elements of each block in a round */
+    uint32_t rounds;                /* 1 or more */
+    uint32_t window;                /* how many may be open at once */
+    bool hasty;                     /* its caller waits for it, so it may be run inline */
+    const struct operation *serves; /* the call that errors name in its place; or NULL */
 
     uint32_t sent_below; /* the sends among so many steps were made inline */
     struct run *state;   /* NULL unless it is active */
 } operation;
 
 void operation_post(scope *home, operation *self);
+
+/* Starts no more collectives, and returns the number of the first that has not started. Until the
+ * scope is resumed, the plans of those that wait may be changed. */
+uint32_t scope_hold(scope *self);
+void scope_resume(scope *self);
+/* The collective that waits after that one, or with NULL, the first that waits; or NULL. */
+operation *scope_next_waiting(const scope *self, const operation *after);
 
 typedef struct message {
     task base;

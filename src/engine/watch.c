@@ -4,7 +4,6 @@
 #define WATCH_PERIOD_NS (20 * MILLISECOND_NS)
 /* After this a call sends its signature to those that it waits for, and starts to ping them. */
 #define PROBE_AFTER_NS (500 * MILLISECOND_NS)
-#define PING_PERIOD_NS SECOND_NS
 /* What a rank that cannot tell who is late allows a neighbour that can, to send word. */
 #define EXTENSION_NS SECOND_NS
 
@@ -12,48 +11,116 @@ enum {
     NAMED_MAX = 8
 };
 
+/* ---- Who is at fault ---- */
+
+typedef struct names {
+    int ranks[NAMED_MAX];
+    int count;
+    bool more;
+} names;
+
+typedef struct suspects {
+    const task *late;
+    int named; /* already, or -1 */
+    names absent, silent, others;
+} suspects;
+
+static void names_add(names *self, int rank)
+{
+    for (int i = 0; i < self->count; i++) {
+        if (self->ranks[i] == rank)
+            return;
+    }
+    if (self->count < NAMED_MAX)
+        self->ranks[self->count++] = rank;
+    else
+        self->more = true;
+}
+
+static void names_append(const names *self, const engine *owner, const char *before,
+                         const char *after, fault *why)
+{
+    for (int i = 0; i < self->count; i++)
+        fault_append(why, "%s rank %d (%s)", i ? "," : before, WHO(owner, self->ranks[i]));
+    if (self->count)
+        fault_append(why, "%s%s", self->more ? " and others" : "", after);
+}
+
+/* Beyond the roll call, a rank counts as absent if it has not answered the probe. */
+static void add_suspect(void *context, int rank, channel *via)
+{
+    suspects *found = context;
+    const operation *call = found->late->is_message ? NULL : (const operation *)found->late;
+    attendance known = call ? roll_attendance(call, rank) : ATTENDANCE_UNKNOWN;
+
+    if (rank == found->named)
+        return;
+    if (known == ATTENDANCE_SILENT)
+        names_add(&found->silent, rank);
+    else if (known == ATTENDANCE_ABSENT ||
+             (known == ATTENDANCE_UNKNOWN && via && !via->heard && !call->serves))
+        names_add(&found->absent, rank);
+    else if (via || !call)
+        names_add(&found->others, rank);
+}
+
 /* ---- Peers that are gone ---- */
 
-typedef struct roll_call {
+typedef struct head_count {
     const engine *owner;
     const peer *gone, *dead;
     bool any_present;
-} roll_call;
+} head_count;
 
-static void call_roll(void *context, int rank, channel *via)
+static void count_head(void *context, int rank, channel *via)
 {
-    roll_call *roll = context;
-    const peer *with = roll->owner->peers[rank];
+    head_count *heads = context;
+    const peer *with = heads->owner->peers[rank];
 
     (void)via;
-    if (!with || with->state == PEER_PRESENT)
-        roll->any_present = true;
-    else if (with->state == PEER_DEAD)
-        roll->dead = with;
+    if (!with || with->fate == FATE_PRESENT)
+        heads->any_present = true;
+    else if (with->has_left)
+        heads->gone = with;
     else
-        roll->gone = with;
+        heads->dead = with;
 }
 
 /* A receive from any rank can do without those that left in good order, while one is there. */
 static const peer *missing_peer(engine *self, task *waiting)
 {
-    roll_call roll = {.owner = self};
+    head_count heads = {.owner = self};
     bool from_any = waiting->is_message && ((message *)waiting)->rank == PLAIT_ANY_RANK;
 
-    task_each_awaited(waiting, call_roll, &roll);
-    return roll.dead ? roll.dead : from_any && roll.any_present ? NULL : roll.gone;
+    if (waiting->is_message || operation_lacks_peer((operation *)waiting))
+        task_each_awaited(waiting, count_head, &heads);
+    return heads.dead ? heads.dead : from_any && heads.any_present ? NULL : heads.gone;
+}
+
+static void fail_for_lack(engine *self, task *waiting, const peer *missing)
+{
+    suspects found = {.late = waiting, .named = missing->rank};
+    fault why;
+
+    task_introduce(waiting, missing->cause.status, &why);
+    fault_append(&why, "%s", missing->cause.text);
+    if (!waiting->is_message)
+        roll_each((operation *)waiting, add_suspect, &found);
+    names_append(&found.silent, self, "; no answer comes from", " either", &why);
+    names_append(&found.absent, self, "; and", ", which is running, did not make this call", &why);
+    if (missing->has_left)
+        scope_desert(waiting->home, &why);
+    else
+        scope_fail(waiting->home, &why);
 }
 
 void watch_gone_peers(engine *self)
 {
     list_each (waiting, &self->watched, task, watched) {
         const peer *missing = missing_peer(self, waiting);
-        fault why;
 
         if (missing) {
-            task_introduce(waiting, missing->cause.status, &why);
-            fault_append(&why, "%s", missing->cause.text);
-            scope_fail(waiting->home, &why);
+            fail_for_lack(self, waiting, missing);
             self->recheck = true; /* the list has changed, so start again */
             return;
         }
@@ -62,65 +129,46 @@ void watch_gone_peers(engine *self)
 
 /* ---- Calls that take long ---- */
 
+typedef struct probing {
+    engine *owner;
+    bool is_ominous;
+} probing;
+
 static void probe(void *context, int rank, channel *via)
 {
-    engine *self = context;
-    peer *with = rank == self->rank ? NULL : peer_get(self, rank);
+    probing *self = context;
 
-    if (with)
-        with->awaited = true;
-    if (via)
+    engine_await(self->owner, rank);
+    if (via) {
         operation_ask(via);
-}
-
-typedef struct suspects {
-    bool absent_only; /* those that have not answered the probe */
-    int ranks[NAMED_MAX];
-    int count;
-    bool more;
-} suspects;
-
-static void add_suspect(void *context, int rank, channel *via)
-{
-    suspects *found = context;
-
-    if (found->absent_only && via && via->heard)
-        return;
-    for (int i = 0; i < found->count; i++) {
-        if (found->ranks[i] == rank)
-            return;
+        self->is_ominous |= silence_is_ominous(self->owner, via->to);
     }
-    if (found->count < NAMED_MAX)
-        found->ranks[found->count++] = rank;
-    else
-        found->more = true;
 }
 
 /* Returns whether the task has failed. */
 static bool time_out(engine *self, task *late)
 {
-    suspects found = {.absent_only = true};
+    suspects found = {.late = late, .named = -1};
     fault why;
 
     task_each_awaited(late, add_suspect, &found);
-    if (!found.count && !late->is_message) {
-        if (!late->extended) {
-            late->extended = true;
-            late->started_ns += MIN(EXTENSION_NS, late->timeout_ns);
-            return false;
-        }
-        found.absent_only = false;
-        task_each_awaited(late, add_suspect, &found);
+    if (!late->is_message)
+        roll_each((operation *)late, add_suspect, &found);
+
+    bool knows = found.absent.count || found.silent.count;
+    if (!knows && !late->is_message && !late->extended) {
+        late->extended = true;
+        late->started_ns += MIN(EXTENSION_NS, late->timeout_ns);
+        return false;
     }
     task_introduce(late, PLAIT_ERROR_TIMEOUT, &why);
     fault_append(&why, "rank %d (%s) timed out after %s", WHO(self, self->rank),
                  duration_text(late->timeout_ns));
-    for (int i = 0; i < found.count; i++)
-        fault_append(&why, "%s rank %d (%s)", i ? "," : " waiting for", WHO(self, found.ranks[i]));
-    if (found.more)
-        fault_append(&why, " and others");
-    if (found.absent_only && !late->is_message)
-        fault_append(&why, ", which did not make this call");
+    names_append(&found.absent, self, " waiting for", ", which did not make this call", &why);
+    names_append(&found.silent, self, found.absent.count ? ", and for" : " waiting for",
+                 ", which does not answer, so it is stopped or cut off", &why);
+    if (!knows)
+        names_append(&found.others, self, " waiting for", "", &why);
     fault_append(&why, "; PLAIT_TIMEOUT is the limit, unless the program has set a timeout itself");
     scope_fail(late->home, &why);
     return true;
@@ -133,43 +181,21 @@ static void watch_tasks(engine *self, int64_t now_ns)
         if (waiting->started_ns < 0)
             waiting->started_ns = now_ns;
 
-        int64_t age_ns = now_ns - waiting->started_ns;
-        if (waiting->extended || age_ns >= MIN(PROBE_AFTER_NS, waiting->timeout_ns / 2))
-            task_each_awaited(waiting, probe, self);
-        if (age_ns >= waiting->timeout_ns && time_out(self, waiting))
+        int64_t age_ns = now_ns - waiting->started_ns, limit_ns = waiting->timeout_ns;
+        probing peers = {self, age_ns >= limit_ns - MIN(ROLL_NS, limit_ns / 4 * 3)};
+
+        if (waiting->extended || age_ns >= MIN(PROBE_AFTER_NS, limit_ns / 2))
+            task_each_awaited(waiting, probe, &peers);
+        if ((peers.is_ominous || waiting->extended) && !waiting->is_message)
+            roll_call((operation *)waiting, now_ns);
+        if (age_ns >= limit_ns && time_out(self, waiting))
             return;
-    }
-}
-
-/* ---- Peers that are silent ---- */
-
-static void watch_peer(engine *self, peer *with, int64_t elapsed_ns)
-{
-    int64_t limit_ns = self->limits.peer_timeout_ns;
-
-    /* Until there is a path, the driver has its own time limit, and more to say about the cause. */
-    with->silent_ns = with->awaited && with->met && !with->heard ? with->silent_ns + elapsed_ns : 0;
-    with->unpinged_ns -= elapsed_ns;
-    if (with->awaited && with->unpinged_ns <= 0) {
-        with->unpinged_ns = MIN(PING_PERIOD_NS, limit_ns / 4);
-        with->ping_due = true;
-        peer_address(self, with);
-    }
-    with->awaited = with->heard = false;
-    if (with->silent_ns >= limit_ns) {
-        fault why;
-
-        fault_write(&why, PLAIT_ERROR_PEER,
-                    "rank %d (%s) has not answered rank %d (%s) for %s, so it is stopped or cut "
-                    "off; PLAIT_PEER_TIMEOUT sets the limit",
-                    WHO(self, with->rank), WHO(self, self->rank), duration_text(limit_ns));
-        peer_lose(self, with, PEER_DEAD, &why);
     }
 }
 
 int64_t engine_tick(engine *self, int64_t now_ns)
 {
-    if (list_is_empty(&self->watched))
+    if (list_is_empty(&self->watched) && list_is_empty(&self->lookouts) && !self->doubted_count)
         return FOREVER_NS;
     if (now_ns - self->watched_ns >= WATCH_PERIOD_NS) {
         /* Time in which this process did not run, as when a whole job is suspended, is not held
@@ -178,8 +204,8 @@ int64_t engine_tick(engine *self, int64_t now_ns)
 
         self->watched_ns = now_ns;
         watch_tasks(self, now_ns);
-        list_each (with, &self->known_peers, peer, known)
-            watch_peer(self, with, elapsed_ns);
+        lookouts_look(self, elapsed_ns);
+        silence_watch(self, elapsed_ns);
     }
     return self->watched_ns + WATCH_PERIOD_NS;
 }

@@ -31,6 +31,7 @@ static plait_status begin(group *owner, struct request *out, fault *why)
     out->owner = owner;
     out->ended = NULL;
     out->base.ended = on_end;
+    out->base.title = NULL;
     out->base.timeout_ns = owner->timeout_ns;
     out->base.is_latency = owner->traffic == PLAIT_CLASS_LATENCY;
     return PLAIT_OK;
@@ -116,6 +117,7 @@ plait_status request_collective(group *owner, const call *given, bool hasty, str
     make_move(&checked.before);
     out->after = checked.after;
     out->collective.hasty = hasty;
+    out->collective.serves = NULL;
     out->base.is_latency |=
         owner->traffic == PLAIT_CLASS_DEFAULT && given->kind == COLLECTIVE_ALLTOALL;
     operation_post(owner->home, &out->collective);

@@ -86,7 +86,7 @@ static bundle *bundle_of(bundles *self, int rank)
 static void lose(bundles *self, int rank, const fault *why)
 {
     log_write(&self->log, self->leaving ? LOG_DEBUG : LOG_INFO, "%s", why->text);
-    engine_lose_peer(self->core, rank, why);
+    engine_lose_peer(self->core, rank, FATE_EXITED, why);
 }
 
 static void starve(bundles *self, int rank)

@@ -22,6 +22,8 @@ plait_status job_probe(const settings *options, char **text, fault *why);
 
 int job_rank(const job *self);
 int job_size(const job *self);
+/* The most ranks that it may ever have. */
+int job_capacity(const job *self);
 /* Printable, and never empty. */
 const char *job_host_name(const job *self, int rank);
 

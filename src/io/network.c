@@ -248,9 +248,12 @@ plait_status network_create(job *members, const settings *options, engine_limits
                             peers_forget,
                             .shortcut = &through_memory,
                             .sprays = true};
-    plait_status status = self->paths && self->staging
-                              ? engine_create(rank, size, driver, limits, &self->core, why)
-                              : fault_no_memory(why);
+    plait_status status =
+        self->paths && self->staging
+            ? engine_create(rank, job_capacity(members), driver, limits, &self->core, why)
+            : fault_no_memory(why);
+    if (status == PLAIT_OK && job_fabric(members))
+        status = health_create(self->core, job_fabric(members), &self->wellbeing, why);
     if (status != PLAIT_OK || (status = open_descriptors(self, options, why)) != PLAIT_OK) {
         network_free(self);
         return status;
@@ -279,7 +282,7 @@ void network_close(network *self)
     self->dialer = NULL;
     fault_write(&why, PLAIT_ERROR_ABORTED, "this rank has left the job");
     for (int rank = 0; self->core && rank < job_size(self->members); rank++)
-        engine_lose_peer(self->core, rank, &why);
+        engine_lose_peer(self->core, rank, FATE_ESTRANGED, &why);
     peers_free_paths(self, false);
     if (self->epoll_fd >= 0)
         close(self->epoll_fd);
@@ -301,6 +304,7 @@ void network_free(network *self)
         return;
     network_close(self);
     relay_free(self->relay);
+    health_free(self->wellbeing);
     engine_free(self->core);
     free(self->staging);
     free(self->paths);
@@ -318,6 +322,11 @@ network_figures network_count(const network *self)
 engine *network_engine(const network *self)
 {
     return self->core;
+}
+
+health *network_health(const network *self)
+{
+    return self->wellbeing;
 }
 
 bool network_is_local(const network *self)

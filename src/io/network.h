@@ -5,6 +5,7 @@
 
 #include "engine/engine.h"
 #include "io/job.h"
+#include "member/health.h"
 
 typedef struct network network;
 
@@ -28,6 +29,8 @@ typedef struct network_figures {
 network_figures network_count(const network *self);
 
 engine *network_engine(const network *self);
+/* NULL without a fabric. */
+health *network_health(const network *self);
 /* Whether all its paths are shared memory. */
 bool network_is_local(const network *self);
 

@@ -66,7 +66,7 @@ void peers_free_paths(network *self, bool closed_only)
 static void lose(network *self, int rank, const fault *why)
 {
     log_write(&self->log, self->leaving ? LOG_DEBUG : LOG_INFO, "%s", why->text);
-    engine_lose_peer(self->core, rank, why);
+    engine_lose_peer(self->core, rank, FATE_EXITED, why);
 }
 
 void peers_take_break(network *self, path *broken)

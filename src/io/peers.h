@@ -11,6 +11,7 @@ struct network {
     job *members;
     logger log;
     engine *core;
+    health *wellbeing; /* NULL without a fabric */
     int epoll_fd, spare_fd;
     int host_peers;
     bool crowded;

@@ -40,7 +40,8 @@ static void notice_closed(void *subject)
         return;
     fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has hung up", with->to->rank,
                 with->to->host_name);
-    engine_lose_peer(with->from->core, with->to->rank, &why);
+    engine_lose_peer(with->from->core, with->to->rank,
+                     with->to->dead ? FATE_EXITED : FATE_ESTRANGED, &why);
     cluster_wake(with->from->home, with->from->rank);
 }
 

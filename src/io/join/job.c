@@ -229,6 +229,11 @@ int job_size(const job *self)
     return self->roster.size;
 }
 
+int job_capacity(const job *self)
+{
+    return self->roster.size;
+}
+
 const char *job_host_name(const job *self, int rank)
 {
     return self->roster.members[rank].card.host_name;

@@ -1,0 +1,71 @@
+/* The engine, as the protocols above it see it: notes between ranks, deferred work, and the fates
+ * of peers. The engine's one-thread rule holds here too. What it calls here may call it in turn. */
+#ifndef PLAIT_ENGINE_NOTES_H
+#define PLAIT_ENGINE_NOTES_H
+
+#include "engine/engine.h"
+
+/* ---- Notes ---- */
+
+typedef enum topic {
+    TOPIC_HEALTH,
+    TOPIC_AGREEMENT,
+    TOPIC_COUNT,
+} topic;
+
+typedef struct listener {
+    void *context;
+    /* Returns NULL, or what is wrong with the note; then its sender is dropped. */
+    const char *(*hear)(void *context, int rank, const void *note, size_t bytes);
+    /* There is a path to the rank for the first time. It may be NULL. */
+    void (*meet)(void *context, int rank);
+} listener;
+
+/* Notes on a topic that nobody listens to are dropped. */
+void engine_listen(engine *self, topic about, listener added);
+
+/* A note has at most FRAME_NOTE_MAX bytes, and goes before all data. It arrives once, unless one of
+ * the two ranks loses the other. Notes may overtake each other. */
+void engine_tell(engine *self, int rank, topic about, const void *note, size_t bytes);
+/* To all ranks that this one has met, but for one, or with -1, none. */
+void engine_tell_all(engine *self, int except, topic about, const void *note, size_t bytes);
+
+/* ---- Work ---- */
+
+/* Its link starts empty. Removing that calls it off. */
+typedef struct chore {
+    list link;
+    void (*run)(struct chore *self);
+} chore;
+
+/* Has engine_work run it once, however often it is asked for until then. This alone may be called
+ * from a task's ending. */
+void engine_defer(engine *self, chore *wanted);
+
+/* Looks every few milliseconds, and with no time passed whenever a peer has gone. A look may remove
+ * its own link, and no other. */
+typedef struct lookout {
+    list link;
+    void (*look)(struct lookout *self, int64_t elapsed_ns);
+} lookout;
+
+void engine_post_lookout(engine *self, lookout *added);
+
+/* ---- Peers ---- */
+
+int engine_rank(const engine *self);
+const char *engine_host_name(const engine *self, int rank);
+fate engine_fate(const engine *self, int rank);
+/* Of a rank that is not present. */
+const fault *engine_cause(engine *self, int rank);
+
+/* For a lookout, at each look: the rank is pinged, and lost if it stays silent. */
+void engine_await(engine *self, int rank);
+/* Another rank has found it silent for the whole limit, so a short silence is enough to lose it. */
+void engine_doubt(engine *self, int rank);
+bool engine_doubts(const engine *self, int rank);
+
+/* Gives the rank up for good. If it is out of the job, it is told so whenever it calls. */
+void engine_exclude(engine *self, int rank, bool is_out_of_job);
+
+#endif
