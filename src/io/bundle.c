@@ -355,7 +355,7 @@ void bundles_leave(bundles *self)
 plait_status bundles_create(const job *members, engine *core, connector *dialer, logger log,
                             bundles **out, fault *why)
 {
-    bundles *self = calloc(1, sizeof *self + (size_t)job_size(members) * sizeof(bundle *));
+    bundles *self = calloc(1, sizeof *self + (size_t)job_capacity(members) * sizeof(bundle *));
 
     if (!self)
         return fault_no_memory(why);

@@ -201,9 +201,12 @@ static plait_status open_descriptors(network *self, const settings *options, fau
 {
     if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_create1: %s", errno_text(errno));
-    if (job_size(self->members) == 1)
+    if (job_capacity(self->members) == 1)
         return PLAIT_OK;
-    if (self->host_peers)
+
+    bool may_grow = job_capacity(self->members) > job_size(self->members);
+
+    if (self->host_peers || may_grow)
         self->spare_fd = segment_make_spare();
 
     bool has_fabric = job_fabric(self->members);
@@ -213,31 +216,39 @@ static plait_status open_descriptors(network *self, const settings *options, fau
         (has_fabric &&
          bundles_create(self->members, self->core, self->dialer, self->log, &self->bundled, why)))
         return why->status;
-    if (self->host_peers + 1 == job_size(self->members))
+    if (self->host_peers + 1 == job_size(self->members) && !may_grow)
         return PLAIT_OK;
     return sprayer_create(&(sprayer_setup){self->members, self->core, self->dialer, self->bundled,
                                            options->paths, self->log},
                           &self->spraying, why);
 }
 
+void network_note_growth(network *self)
+{
+    int rank = job_rank(self->members);
+
+    self->crowded = job_is_crowded(self->members, rank);
+    self->host_peers = 0;
+    for (int other = 0; other < job_size(self->members); other++)
+        self->host_peers += other != rank && peers_share_host(self, other);
+}
+
 plait_status network_create(job *members, const settings *options, engine_limits limits,
                             network **out, fault *why)
 {
     network *self = calloc(1, sizeof *self);
-    int rank = job_rank(members), size = job_size(members);
+    int rank = job_rank(members), capacity = job_capacity(members);
 
     if (!self)
         return fault_no_memory(why);
     self->members = members;
     self->log = (logger){options->log, rank};
-    self->crowded = job_is_crowded(members, rank);
     self->epoll_fd = self->spare_fd = -1;
     self->dialer_deadline_ns = FOREVER_NS;
     list_init(&self->polled);
     list_init(&self->streams);
-    for (int other = 0; other < size; other++)
-        self->host_peers += other != rank && peers_share_host(self, other);
-    self->paths = calloc((size_t)size, sizeof(path *));
+    network_note_growth(self);
+    self->paths = calloc((size_t)capacity, sizeof(path *));
     self->staging = aligned_alloc(CACHE_LINE, STAGING_BYTES);
 
     engine_driver driver = {self,
@@ -248,10 +259,9 @@ plait_status network_create(job *members, const settings *options, engine_limits
                             peers_forget,
                             .shortcut = &through_memory,
                             .sprays = true};
-    plait_status status =
-        self->paths && self->staging
-            ? engine_create(rank, job_capacity(members), driver, limits, &self->core, why)
-            : fault_no_memory(why);
+    plait_status status = self->paths && self->staging
+                              ? engine_create(rank, capacity, driver, limits, &self->core, why)
+                              : fault_no_memory(why);
     if (status == PLAIT_OK && job_fabric(members))
         status = health_create(self->core, job_fabric(members), &self->wellbeing, why);
     if (status != PLAIT_OK || (status = open_descriptors(self, options, why)) != PLAIT_OK) {

@@ -12,6 +12,8 @@ typedef struct network network;
 /* The job and the options must outlive it. */
 plait_status network_create(job *members, const settings *options, engine_limits limits,
                             network **out, fault *why);
+/* The job has gained ranks. */
+void network_note_growth(network *self);
 /* Says goodbye: see engine_leave. */
 void network_leave(network *self);
 /* Closes this rank's own connections. After it, only the engine's scopes may still be closed. */

@@ -110,7 +110,7 @@ typedef struct death {
 /* The victim dies while data passes between ranks 0 and 2. */
 static int die_in_transfer(int rank, void *argument)
 {
-    const death *fate = argument;
+    const death *scene = argument;
     plait_comm *world = join(), *pair = pair_of(world, 0, 2);
     int32_t *data = numbers(rank / 2, 8 * MIB);
     uint64_t before = traffic_of("nic0").received_bytes;
@@ -119,7 +119,7 @@ static int die_in_transfer(int rank, void *argument)
     rank_barrier(plait_size(world));
     if (pair)
         must(plait_allreduce(pair, data, data, 8 * MIB, PLAIT_INT32, PLAIT_SUM, &request));
-    if (rank == fate->victim) {
+    if (rank == scene->victim) {
         await_traffic("nic0", before + MIB);
         raise(SIGKILL);
     }
@@ -129,10 +129,10 @@ static int die_in_transfer(int rank, void *argument)
         if (status == PLAIT_OK)
             check_sums(data, 2, 0, 8 * MIB);
         /* The victim may have been slow to die. */
-        for (int i = 0; status == PLAIT_OK && (fate->error || i < 3); i++)
+        for (int i = 0; status == PLAIT_OK && (scene->error || i < 3); i++)
             status = try_allreduce(pair, MANY);
-        if (fate->error)
-            must_fail(status, PLAIT_ERROR_PEER, fate->error);
+        if (scene->error)
+            must_fail(status, PLAIT_ERROR_PEER, scene->error);
         else
             must(status);
     }

@@ -58,8 +58,9 @@ static bool is_neighbour(const connector *self, int rank)
 
 bool connector_has_ways(const connector *self, int rank)
 {
-    return job_fabric(self->job) &&
-           job_site(self->job, rank) != job_site(self->job, self->job->rank);
+    int own = job_site(self->job, self->job->rank), other = job_site(self->job, rank);
+
+    return job_fabric(self->job) && own != other && own != FABRIC_NONE && other != FABRIC_NONE;
 }
 
 static bool is_extra(int number)
@@ -114,8 +115,10 @@ static uint32_t judge(void *context, const handshake *shake, int fd)
     (void)fd;
     if (shake->hello.version != PROTOCOL_VERSION)
         return VERDICT_VERSION;
-    if (from >= (uint32_t)job_size(self->job) || from == own || self->peers[from].dismissed)
+    if (from >= (uint32_t)job_capacity(self->job) || from == own || self->peers[from].dismissed)
         return VERDICT_REFUSED;
+    if (from >= (uint32_t)job_size(self->job))
+        return VERDICT_LATER;
     if (is_extra((int)number) && number < CONNECTION_FIRST_EXTRA + EXTRA_NUMBERS &&
         !is_neighbour(self, (int)from) && self->events.has_room &&
         self->events.has_room(self->events.context))
@@ -346,7 +349,7 @@ static plait_status take_listener(connector *self, int *listener, fault *why)
 plait_status connector_create(job *members, const settings *options, connector_events events,
                               connector **out, fault *why)
 {
-    connector *self = calloc(1, sizeof *self + (size_t)job_size(members) * sizeof(peer));
+    connector *self = calloc(1, sizeof *self + (size_t)job_capacity(members) * sizeof(peer));
 
     if (!self)
         return fault_no_memory(why);
@@ -360,7 +363,7 @@ plait_status connector_create(job *members, const settings *options, connector_e
     self->patience_ns = connector_patience_ns(options);
     self->visitors = (watch){self->poller, -1, visitor_ready};
     list_init(&self->wanted);
-    for (int rank = 0; rank < job_size(members); rank++)
+    for (int rank = 0; rank < job_capacity(members); rank++)
         list_init(&self->peers[rank].requests);
     door_open(&self->door, self->poller,
               (door_rules){&members->key, PURPOSE_DATA, (uint32_t)members->rank, self->log, self,

@@ -54,24 +54,26 @@ static int nic_at_place(const job *members, int rank, uint32_t place)
     return place < (uint32_t)host->nic_count ? host->first_nic + (int)place : FABRIC_NONE;
 }
 
-bool legs_read_request(const job *members, const hello *claims, hop *onward, int *rank)
+uint32_t legs_read_request(const job *members, const hello *claims, hop *onward, int *rank)
 {
     const fabric_nic *nics = job_fabric(members)->nics;
     uint32_t request = hello_detail(claims);
     int own = job_rank(members), next = (int)(request / NICS / NICS);
 
-    if (next >= job_size(members) || job_site(members, next) == job_site(members, own))
-        return false;
+    if (next >= job_size(members))
+        return next < job_capacity(members) ? VERDICT_LATER : VERDICT_REFUSED;
+    if (job_site(members, next) == job_site(members, own) || job_site(members, next) == FABRIC_NONE)
+        return VERDICT_REFUSED;
 
     int from = nic_at_place(members, own, request / NICS % NICS);
     int to = nic_at_place(members, next, request % NICS);
 
     if (from == FABRIC_NONE || to == FABRIC_NONE || nics[from].network == FABRIC_NONE ||
         nics[from].network != nics[to].network)
-        return false;
+        return VERDICT_REFUSED;
     *onward = (hop){from, to};
     *rank = next;
-    return true;
+    return VERDICT_WELCOME;
 }
 
 /* A pinned socket hears only its own NIC. Where NICs share a subnet, Linux by default lets any of

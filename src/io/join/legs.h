@@ -20,9 +20,9 @@ endpoint nic_endpoint(const job *members, int nic, int rank);
 /* Writes a leg for each hop. The last one carries the given hello. */
 void legs_lay(const job *members, way route, hello claims, leg *out);
 
-/* What a hello asks of this rank as a relay. False unless that is a hop of the fabric, from this
- * host to that of another rank. */
-bool legs_read_request(const job *members, const hello *claims, hop *onward, int *rank);
+/* What a hello asks of this rank as a relay, and the verdict. Only a hop of the fabric is welcome,
+ * from this host to that of another rank. */
+uint32_t legs_read_request(const job *members, const hello *claims, hop *onward, int *rank);
 
 /* Has a connection that was accepted from another host answer through the NIC that was dialed. */
 void legs_pin_accepted(const job *members, int fd, const logger *log);

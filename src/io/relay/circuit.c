@@ -185,9 +185,10 @@ void circuits_extend(circuits *self, visitor *asking)
 {
     hop taken;
     int rank = 0;
+    uint32_t verdict = legs_read_request(self->members, &asking->shake.hello, &taken, &rank);
 
-    if (!legs_read_request(self->members, &asking->shake.hello, &taken, &rank)) {
-        visitor_answer(asking, VERDICT_REFUSED);
+    if (verdict != VERDICT_WELCOME) {
+        visitor_answer(asking, verdict);
         return;
     }
 

@@ -129,7 +129,7 @@ static plait_status open_station(relay *self, job *members, size_t circuits_max,
     own->bell = (watch){poller, -1, bell_rang};
     own->visitors[0] = own->visitors[1] = -1;
     circuits_open(&own->circuits, members, self->log, poller, circuits_max);
-    vigil_open(&own->vigil, poller, (size_t)job_size(members));
+    vigil_open(&own->vigil, poller, (size_t)job_capacity(members));
     door_open(&own->door, poller,
               (door_rules){.key = &members->key,
                            .rank = (uint32_t)members->rank,
@@ -184,8 +184,12 @@ static plait_status join_vigil(relay *self, const job *members, const role *own,
 plait_status relay_start(job *members, const settings *options, relay **out, fault *why)
 {
     size_t circuits_max = 0;
-    role own;
+    role own = {.above = -1};
 
+    if (job_site(members, job_rank(members)) == FABRIC_NONE) {
+        *out = NULL;
+        return PLAIT_OK;
+    }
     if (role_find(members, &own, why) || reserve(members, &own, &circuits_max, why))
         return why->status;
     if (!own.fabric_needs_relays) {

@@ -97,7 +97,8 @@ static double suspect_rate_bps(const fabric *graph, const fabric_nic *own)
  */
 static void place_flow(sprayer *self, flow *added, const path *own)
 {
-    const fabric *graph = job_fabric(self->with.members);
+    const fabric *graph =
+        connector_has_ways(self->with.dialer, own->rank) ? job_fabric(self->with.members) : NULL;
     way route = graph ? bundles_way(self->with.bundled, own->rank, own->number) : (way){0};
 
     added->nic = self->nics;
@@ -188,7 +189,8 @@ plait_status sprayer_create(const sprayer_setup *setup, sprayer **out, fault *wh
 {
     int size = job_size(setup->members);
     size_t room = (size_t)2 * EXTRAS_MAX;
-    sprayer *self = calloc(1, sizeof *self + (size_t)size * sizeof(sheaf *));
+    sprayer *self =
+        calloc(1, sizeof *self + (size_t)job_capacity(setup->members) * sizeof(sheaf *));
     fault ignored;
 
     if (!self)
