@@ -87,13 +87,25 @@ static void *find_mpi(const void *caller)
     return open_loaded(file_of(init ? init : look_everywhere(caller, "MPI_Init")));
 }
 
+/* With its last slash; empty if it is not known. */
+static char front_folder[PATH_MAX];
+
+/* The preload's path may be relative, and the program may change its folder before it calls MPI.
+ * Another library's constructor may call MPI before this has run. */
+__attribute__((constructor)) static void locate_front(void)
+{
+    char path[PATH_MAX];
+
+    if (!*front_folder && realpath(file_of(abis), path))
+        memcpy(front_folder, path, (size_t)(strrchr(path, '/') + 1 - path));
+}
+
 static void *open_build(const char *soname, const char *name)
 {
-    char *front = realpath(file_of(abis), NULL), path[PATH_MAX];
-    int folder_length = front ? (int)(strrchr(front, '/') + 1 - front) : 0;
+    char path[PATH_MAX + NAME_MAX];
 
-    snprintf(path, sizeof path, "%.*slibplait-mpi-%s.so", folder_length, front ? front : "", name);
-    free(front);
+    locate_front();
+    snprintf(path, sizeof path, "%slibplait-mpi-%s.so", front_folder, name);
 
     /* The build names no MPI, so it must find this one in the global scope. */
     void *build = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL)

@@ -41,8 +41,8 @@ static int count_entries(const char *roles, const word *arguments)
         return 0;
     if (!ask(comm, IS_INTER))
         return !root_role || root == ask(comm, RANK) ? ask(comm, SIZE) : 0;
-    /* MPI_ROOT is negative in every MPI. */
-    return !root_role || root < 0 ? ask(comm, strchr(roles, 'l') ? SIZE : REMOTE_SIZE) : 0;
+    /* MPI_PROC_NULL, which comes with no arrays, is -1 or -2. MPI_ROOT is -3 or -4. */
+    return !root_role || root < -2 ? ask(comm, strchr(roles, 'l') ? SIZE : REMOTE_SIZE) : 0;
 }
 
 /* MPI_IN_PLACE is 1 in Open MPI and -1 in MPICH, and neither is any buffer's address. */

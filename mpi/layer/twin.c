@@ -203,7 +203,7 @@ int twin_create(MPI_Comm parent, MPI_Comm made)
 
 int twin_end_call(twin *self, plait_status status)
 {
-    /* The other statuses have failed the group already. */
+    /* The other statuses, eviction and lack of quorum too, have failed the group already. */
     if (status == PLAIT_ERROR_ARGUMENT || status == PLAIT_ERROR_MEMORY)
         return twin_give_up(self, plait_last_error());
     if (status != PLAIT_OK)

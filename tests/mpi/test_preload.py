@@ -83,6 +83,17 @@ class PreloadTest(unittest.TestCase):
         self.assert_all_taken(taken)
 
     @unsanitized
+    def test_a_relative_path_outlasts_a_change_of_folder(self) -> None:
+        relative = Path(".", os.path.relpath(PRELOAD))
+        self.assert_all_taken(self.succeed("mpich", 2, "oddities", preload=relative))
+
+    @unsanitized
+    def test_elastic_mode_changes_no_result(self) -> None:
+        taken = self.succeed("openmpi", 3, TAKEN, PLAIT_ELASTIC="1")
+        self.assert_same(taken, self.succeed("openmpi", 3, TAKEN, preload=None))
+        self.assert_all_taken(taken)
+
+    @unsanitized
     def test_one_rank(self) -> None:
         # MPICH 4.0 ignores the displacement of an all-gather over one rank.
         taken = self.succeed("openmpi", 1, "moves oddities")

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "program.h"
 
@@ -88,6 +89,7 @@ int main(int argc, char **argv)
 
     REQUIRE(argc > 2);
     command_line = argv;
+    REQUIRE(chdir(argv[1]) == 0); /* the preload must find its build even so */
     if (strcmp(argv[2], "threads") == 0)
         MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     else
