@@ -18,6 +18,7 @@
 #include "cli/launch/environment.h"
 #include "cli/launch/launch.h"
 #include "fabric/file.h"
+#include "io/clock.h"
 
 /* Beside a link this slow, discovery would take the management network for part of the fabric. */
 #define SLOW_LINK_BPS (10 * MANAGEMENT_RATE_BPS)
@@ -29,10 +30,13 @@ enum {
 typedef struct lab_job {
     lab_options options;
     lab lab;
-    events events;
+    damage damage;
     traffic traffic;
     FILE *report;
     char master_addr[FABRIC_ADDRESS_MAX];
+    char all_addresses[LAB_HOSTS_MAX * FABRIC_ADDRESS_MAX]; /* on mgmt, for ranks that join */
+    int hosts[LAUNCH_RANKS_MAX];                            /* by rank */
+    int seated;
 } lab_job;
 
 static int rank_count(const lab_job *job)
@@ -56,6 +60,13 @@ static plait_status lay_out(lab_job *job, const fabric *whole, fault *why)
     return layout_init(&job->lab.plan, whole, failed, why);
 }
 
+static plait_status plan_event(lab_job *job, const event *coming, fault *why)
+{
+    if (job->options.mpi && coming->action < ACTION_CUT)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "with --mpi, the ranks are mpirun's own");
+    return coming->action < ACTION_JOIN ? PLAIT_OK : events_plan(&job->lab.plan, coming, why);
+}
+
 /* Finds all that can be wrong with the call. */
 static plait_status plan_job(lab_job *job, fault *why)
 {
@@ -71,12 +82,13 @@ static plait_status plan_job(lab_job *job, fault *why)
         return status;
 
     for (int i = 0; i < options->events.count; i++)
-        if (events_add(&job->events, plan, options->events.texts[i], why))
-            return fault_set(why, why->status, "--at %.200s: %s", options->events.texts[i],
+        if (plan_event(job, &options->events.list[i], why))
+            return fault_set(why, why->status, "--at %.200s: %s", options->events.list[i].text,
                              why->text);
-    if (rank_count(job) > LAUNCH_RANKS_MAX)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "that makes %d ranks; a lab takes at most %d",
-                         rank_count(job), LAUNCH_RANKS_MAX);
+    if (timetable_check_ranks(&options->events, rank_count(job), why))
+        return why->status;
+    for (; job->seated < rank_count(job); job->seated++)
+        job->hosts[job->seated] = job->seated / options->ranks_per_host;
     if (options->routes && plan->has_ipv4 && plan->has_ipv6)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
                          "routes cannot join the fabric's IPv4 and IPv6 networks; give all of its "
@@ -90,7 +102,8 @@ static plait_status plan_job(lab_job *job, fault *why)
 /* The namespaces must not use up what the launcher counts on. If this fails, it shows later. */
 static void raise_descriptor_limit(const lab_job *job)
 {
-    rlim_t added = COUNT_OF(job->lab.spaces.held) + launch_descriptors(rank_count(job));
+    rlim_t added = COUNT_OF(job->lab.spaces.held) +
+                   launch_descriptors(rank_count(job) + job->options.events.joins);
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < added) {
@@ -117,6 +130,12 @@ static plait_status set_environment(lab_job *job, fault *why)
 
     lab_address_text_in(&plan->addresses[layout_management_nic(plan, 0)], job->master_addr,
                         sizeof job->master_addr);
+    for (int host = 0; host < plan->graph->host_count; host++) {
+        size_t used = strlen(job->all_addresses);
+        snprintf(job->all_addresses + used, sizeof job->all_addresses - used, "%s%s",
+                 host ? "," : "",
+                 lab_address_text(&plan->addresses[layout_management_nic(plan, host)]));
+    }
     for (int link = 0; link < plan->data->link_count; link++)
         if (plan->data->links[link].rate_bps < SLOW_LINK_BPS &&
             setenv("PLAIT_IFACES", "^" MANAGEMENT_NAME, 0))
@@ -129,29 +148,57 @@ static plait_status set_environment(lab_job *job, fault *why)
 static plait_status prepare_rank(void *context, int rank, fault *why)
 {
     const lab_job *job = context;
-    int per_host = job->options.ranks_per_host;
+    int host = job->hosts[rank];
     rank_place place = {
         .rank = rank,
-        .size = rank_count(job),
-        .local_rank = rank % per_host,
-        .local_size = per_host,
+        .size = job->seated,
         .master_addr = job->master_addr,
         .master_port = MASTER_PORT,
+        .join = rank < rank_count(job) ? NULL : job->all_addresses,
     };
 
-    if (spaces_enter_host(job->lab.spaces.folder, job->lab.plan.graph->hosts[rank / per_host].name,
-                          why))
+    for (int other = 0; other < job->seated; other++) {
+        place.local_rank += job->hosts[other] == host && other < rank;
+        place.local_size += job->hosts[other] == host;
+    }
+    if (spaces_enter_host(job->lab.spaces.folder, job->lab.plan.graph->hosts[host].name, why))
         return why->status;
     return job->options.mpi ? environment_set_launcher(place.master_addr, place.master_port, why)
                             : environment_set_rank(&place, why);
 }
 
-static plait_status tend_links(void *context, int64_t elapsed_ns, int messages, int64_t *next_ns,
-                               fault *why)
+static plait_status act(void *context, const event *due, deed *out, fault *why)
 {
     lab_job *job = context;
+    bool hosts[LAB_HOSTS_MAX] = {0};
 
-    return events_run(&job->events, &job->lab, elapsed_ns, messages, next_ns, why);
+    if (events_bring_about(&job->damage, &job->lab, due, &out->words, hosts, why))
+        return why->status;
+    for (int host = 0; due->action == ACTION_JOIN && host < LAB_HOSTS_MAX; host++)
+        if (hosts[host])
+            job->hosts[job->seated++] = host;
+    for (int rank = 0; due->action != ACTION_JOIN && rank < job->seated; rank++)
+        out->cut_off[rank] = hosts[job->hosts[rank]];
+    return PLAIT_OK;
+}
+
+/* What happens to the network at 0s comes before the command. */
+static plait_status act_first(lab_job *job, fault *why)
+{
+    timetable *events = &job->options.events;
+
+    for (event *each = events->list; each < events->list + events->count; each++) {
+        int64_t began_ns = clock_now_ns();
+        deed done = {0};
+
+        if (each->at_ns || each->action < ACTION_CUT)
+            continue;
+        if (act(job, each, &done, why))
+            return why->status;
+        each->done = true;
+        event_announce(each, LAB_PROGRAM, done.words.text, began_ns, STDERR_FILENO);
+    }
+    return PLAIT_OK;
 }
 
 static plait_status report(lab_job *job, fault *why)
@@ -171,13 +218,11 @@ static plait_status report(lab_job *job, fault *why)
 
 static int run_job(lab_job *job)
 {
-    int64_t next_ns = 0;
     fault why;
 
     if (plan_job(job, &why))
         return cli_refuse(LAB_PROGRAM, "%s", why.text);
-    if (build(job, &why) || set_environment(job, &why) ||
-        tend_links(job, 0, STDERR_FILENO, &next_ns, &why))
+    if (build(job, &why) || set_environment(job, &why) || act_first(job, &why))
         return cli_fail(LAB_PROGRAM, "%s", why.text);
 
     int status = launch_run(&(launch){.program = LAB_PROGRAM,
@@ -185,8 +230,10 @@ static int run_job(lab_job *job)
                                       .command = job->options.command,
                                       .prefix = job->options.prefix,
                                       .grace_ns = job->options.grace_ns,
+                                      .keep_going = job->options.keep_going,
+                                      .events = &job->options.events,
                                       .prepare = prepare_rank,
-                                      .tend = tend_links,
+                                      .act = act,
                                       .context = job});
     if (report(job, &why) == PLAIT_OK)
         return status;
@@ -211,6 +258,7 @@ int lab_main(int argc, char **argv)
     spaces_destroy(&job->lab.spaces);
     script_close(&job->lab.script);
     layout_destroy(&job->lab.plan);
+    timetable_destroy(&job->options.events);
     free(job);
     return status;
 }

@@ -13,6 +13,8 @@
 #include "cli/launch/launch.h"
 #include "cli/launch/ports.h"
 
+#define LOOPBACK "127.0.0.1"
+
 static const char program[] = "plait run";
 
 static const char help[] =
@@ -25,25 +27,34 @@ static const char help[] =
     "  --bind core|none  pin rank i to the i-th allowed CPU, round robin (default: none)\n"
     "  --no-prefix       let the ranks write straight to stdout and stderr, with no \"[rank]\"\n"
     "  --grace TIME      how long ranks have before each step of being stopped (default: 3s)\n"
+    "  --keep-going      leave the other ranks running when one fails\n"
+    "  --at TIME:ACTION  kill:RANKS, freeze:RANKS, thaw:RANKS, or join, which starts one more\n"
+    "                    rank; may be repeated. A path in place of TIME waits for that file\n"
     "  -h, --help        show this text\n"
     "\n"
     "Each rank gets RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE, MASTER_ADDR, MASTER_PORT and,\n"
     "unless it is set, a random PLAIT_KEY. Rank 0 alone gets stdin. Signals are passed on.\n"
     "When a rank fails, the others have the grace to end, then get SIGTERM, then SIGKILL.\n"
     "The exit status is that of the first rank to fail, or 128 plus the signal that killed it.\n"
+    "With --keep-going, a rank that an event, SIGKILL or SIGTERM took away does not count, as\n"
+    "long as some rank succeeds.\n"
     "\n"
     "Examples:\n"
     "  plait run -n 4 -- python3 train.py\n"
-    "  plait run -n 2 --bind core --no-prefix -- plait bench allreduce --json\n";
+    "  plait run -n 2 --bind core --no-prefix -- plait bench allreduce --json\n"
+    "  plait run -n 4 --keep-going --at 2s:kill:0 -- plait bench endure\n";
 
 enum {
     OPTION_BIND = 256,
     OPTION_NO_PREFIX,
     OPTION_GRACE,
+    OPTION_KEEP_GOING,
+    OPTION_AT,
 };
 
 typedef struct local_job {
     launch launch;
+    timetable events;
     bool bind;
     port_pair ports;
 } local_job;
@@ -68,13 +79,15 @@ static plait_status bind_to_cpu(int rank, fault *why)
 static plait_status prepare_rank(void *context, int rank, fault *why)
 {
     const local_job *job = context;
+    int size = MAX(job->launch.ranks, rank + 1);
     rank_place place = {
         .rank = rank,
-        .size = job->launch.ranks,
+        .size = size,
         .local_rank = rank,
-        .local_size = job->launch.ranks,
-        .master_addr = "127.0.0.1",
+        .local_size = size,
+        .master_addr = LOOPBACK,
         .master_port = job->ports.first,
+        .join = rank < job->launch.ranks ? NULL : LOOPBACK,
     };
     plait_status status = environment_set_rank(&place, why);
 
@@ -104,6 +117,13 @@ static int read_option(int option, char **argv, local_job *job)
         if (parse_duration(optarg, &job->launch.grace_ns, &why))
             return cli_refuse(program, "--grace: %s", why.text);
         return CLI_PROCEED;
+    case OPTION_KEEP_GOING:
+        job->launch.keep_going = true;
+        return CLI_PROCEED;
+    case OPTION_AT:
+        if (timetable_add(&job->events, optarg, false, &why))
+            return cli_refuse(program, "%s", why.text);
+        return CLI_PROCEED;
     case 'h':
         fputs(help, stdout);
         return cli_finish(program, EXIT_SUCCESS);
@@ -119,6 +139,8 @@ static int read_arguments(int argc, char **argv, local_job *job)
         {"bind", required_argument, NULL, OPTION_BIND},
         {"no-prefix", no_argument, NULL, OPTION_NO_PREFIX},
         {"grace", required_argument, NULL, OPTION_GRACE},
+        {"keep-going", no_argument, NULL, OPTION_KEEP_GOING},
+        {"at", required_argument, NULL, OPTION_AT},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -136,21 +158,32 @@ static int read_arguments(int argc, char **argv, local_job *job)
     return CLI_PROCEED;
 }
 
+static int run_job(local_job *job)
+{
+    fault why;
+
+    if (timetable_check_ranks(&job->events, job->launch.ranks, &why))
+        return cli_refuse(program, "%s", why.text);
+    if (environment_set_job(&why) || ports_reserve(&job->ports, &why))
+        return cli_fail(program, "%s", why.text);
+
+    int status = launch_run(&job->launch);
+    ports_release(&job->ports);
+    return status;
+}
+
 int run_main(int argc, char **argv)
 {
     local_job job = {.launch = {.program = program,
                                 .prefix = true,
                                 .grace_ns = LAUNCH_GRACE_NS,
+                                .events = &job.events,
                                 .prepare = prepare_rank,
                                 .context = &job}};
-    fault why;
     int status = read_arguments(argc, argv, &job);
 
-    if (status != CLI_PROCEED)
-        return status;
-    if (environment_set_job(&why) || ports_reserve(&job.ports, &why))
-        return cli_fail(program, "%s", why.text);
-    status = launch_run(&job.launch);
-    ports_release(&job.ports);
+    if (status == CLI_PROCEED)
+        status = run_job(&job);
+    timetable_destroy(&job.events);
     return status;
 }

@@ -10,6 +10,7 @@ endfunction()
 
 plait_test(cli_harness SOURCES test_harness.c USES plait_harness)
 plait_cli_test(run)
+plait_cli_test(events)
 plait_cli_test(compare)
 plait_cli_test(bench)
 plait_cli_test(plan)

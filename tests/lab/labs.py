@@ -18,6 +18,7 @@ from typing import Any
 
 from program import PATIENCE_S, PLAIT, environment
 
+AGENT = Path(__file__).resolve().with_name("agent.py")
 # The options of subprocess that make root an ordinary user.
 UNPRIVILEGED: dict[str, Any] = (
     {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -78,6 +79,11 @@ class Lab:
     def await_event(self, words: str) -> None:
         eventually(lambda: words in self.stderr(), f"the lab says {words!r}")
 
+    def set_off(self, name: str, words: str) -> None:
+        """Brings about the events that wait for ./NAME, up to the one with those words."""
+        (self.folder / name).touch()
+        self.await_event(f"at ./{name}, {words}")
+
     def open(self, host: int, family: int, kind: int = socket.SOCK_STREAM) -> socket.socket:
         self.agents[host].send(b"%d %d" % (family, kind))
         made = socket.socket(fileno=socket.recv_fds(self.agents[host], 1, 1)[1][0])
@@ -136,12 +142,13 @@ def running(hosts: int, *arguments: str) -> Iterator[Lab]:
         door.bind(str(lab.folder / "door"))
         door.listen(hosts)
         report = lab.folder / "report"
-        agent = [sys.executable, "-IS", Path(__file__).with_name("agent.py"), door.getsockname()]
+        agent = [sys.executable, "-IS", AGENT, door.getsockname()]
         job = stack.enter_context(
             subprocess.Popen(
                 [PLAIT, "lab", "--report", report, *arguments, "--", *agent],
                 stdin=subprocess.DEVNULL,
                 stderr=stack.enter_context((lab.folder / "stderr").open("w")),
+                cwd=lab.folder,
                 env=environment(),
             )
         )

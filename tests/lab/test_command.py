@@ -59,17 +59,28 @@ class Calls(LabTest):
             "--ranks-per-host=600": "1200 ranks",
             "--fail=h7/eth0": "h7",
             "--fail=h0/eth0": "--fail",
-            "--at=1s:cut": "TIME:ACTION:LINK",
+            "--at=1s:cut": "write TIME:cut:LINK",
             "--at=1:cut:h0/eth0": "not a duration",
             "--at=off:cut:h0/eth0": "give a time",
             "--at=1s:melt:h0/eth0": "the actions are",
             "--at=1s:cut:h0/eth9": "eth9",
-            "--at=1s:cut:h0/eth0:1Mbit": "only slow",
+            "--at=1s:cut:h0/eth0:1Mbit": "write TIME:cut:LINK",
+            "--at=1s:silence:h0/eth0:up": "the directions are in and out",
+            "--at=1s:partition:h2": 'no host "h2"',
+            "--at=1s:partition:h0,h1": "no host on the other side",
+            "--at=1s:heal:h0": "write TIME:heal,",
+            "--at=1s:crash:h0/eth0": "no host",
+            "--at=1s:join": "write TIME:join:HOST",
+            "--at=1s:join:h0,h1": "on one host",
+            "--at=1s:kill:2": "ranks 0 to 1",
             "--at=1s:slow:h0/eth0": "needs a rate",
             "--at=1s:slow:h0/eth0:25": "unit",
             f"--report={self.folder}/missing/report": "cannot write",
         }.items():
             self.assert_refused(words, option, PAIR, "--", "true")
+        self.assert_refused("mpirun's own", "--mpi", "--at=1s:kill:0", PAIR, "--", "true")
+        trunk = "--at=1s:reset:leaf0-spine0"
+        self.assert_refused("reset at a NIC", trunk, "leafspine:2x2x1@1Gbit", "--", "true")
 
     def test_fabrics_that_cannot_be_built(self) -> None:
         for nic, address, words in (

@@ -153,7 +153,7 @@ class Events(LinkTest):
     def test_cut_takes_carrier_from_both_ends(self) -> None:
         start = time.monotonic()
         with running(2, "--at", "1h:restore:a/x", "--at=0.3s:cut:a/x", self.file(*CABLE)) as lab:
-            lab.await_event("plait lab: at 0.3s, cut a/x - b/x\n")
+            lab.await_event("plait lab: at 0.3s, cut a/x - b/x (clock ")
             self.assertGreater(time.monotonic() - start, 0.3)
             eventually(
                 lambda: nic_state(lab, 0, "x") == nic_state(lab, 1, "x") == IFF_UP,

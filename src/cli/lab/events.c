@@ -2,124 +2,154 @@
 
 #include <string.h>
 
-#include "base/units.h"
+#include "cli/lab/resets.h"
+#include "cli/lab/routing.h"
 #include "cli/lab/switching.h"
+#include "cli/lab/target.h"
 #include "cli/lab/wiring.h"
 
-static const struct {
-    const char *name, *past;
-} actions[] = {
-    [LINK_CUT] = {"cut", "cut"},
-    [LINK_SILENCE] = {"silence", "silenced"},
-    [LINK_SLOW] = {"slow", "slowed"},
-    [LINK_RESTORE] = {"restore", "restored"},
-};
-
-static plait_status parse_time(const char *text, int64_t *at_ns, fault *why)
+static bool breaks_links(event_action kind)
 {
-    if (parse_duration(text, at_ns, why))
-        return why->status;
-    if (*at_ns >= FOREVER_NS)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "give a time, such as 2s");
-    return PLAIT_OK;
+    return kind == ACTION_CUT || kind == ACTION_SILENCE || kind == ACTION_CRASH;
 }
 
-static plait_status parse_action(const char *text, link_action *action, fault *why)
+/* Sets the flags of the NICs at the ends of the target's links, and says whether there are any. */
+static bool find_nics(const layout *plan, const target *named, bool *nics)
 {
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        if (strcmp(text, actions[i].name) == 0) {
-            *action = (link_action)i;
-            return PLAIT_OK;
-        }
+    bool found = false;
+
+    for (int arc = 0; arc < 2 * plan->graph->link_count; arc++) {
+        int nic = layout_end(plan, arc).nic;
+        if (nic != FABRIC_NONE && target_has_link(named, arc / 2))
+            found = nics[nic] = true;
     }
-    return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                     "the actions are cut, silence, slow and restore, not \"%.64s\"", text);
+    return found;
 }
 
-static plait_status parse_event(const fabric *data, const char *text, link_event *out, fault *why)
+plait_status events_plan(layout *plan, const event *coming, fault *why)
 {
-    char copy[512], *rest = copy;
-    bool fits = snprintf(copy, sizeof copy, "%s", text) < (int)sizeof copy;
-    const char *time = strsep(&rest, ":");
-    const char *action = strsep(&rest, ":");
-    const char *link = strsep(&rest, ":");
+    bool nics[LAYOUT_NICS_MAX];
+    target named;
 
-    if (!fits || !link)
+    if (target_parse(plan, coming, &named, why))
+        return why->status;
+    if (coming->action == ACTION_RESET && !find_nics(plan, &named, nics))
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "write TIME:ACTION:LINK[:RATE], such as 2s:cut:h0/eth0");
-    if (parse_time(time, &out->at_ns, why) || parse_action(action, &out->action, why) ||
-        fabric_parse_link(data, link, &out->link, why))
-        return why->status;
-    if (out->action != LINK_SLOW)
-        return rest ? fault_set(why, PLAIT_ERROR_ARGUMENT, "only slow takes a rate") : PLAIT_OK;
-    if (!rest)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "slow needs a rate, such as :50Mbit");
-    return parse_rate(rest, &out->rate_bps, why);
-}
-
-plait_status events_add(events *self, layout *plan, const char *text, fault *why)
-{
-    link_event added = {0};
-
-    if (self->count == EVENTS_MAX)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "a lab takes at most %d events", EVENTS_MAX);
-    if (parse_event(plan->data, text, &added, why))
-        return why->status;
-    plan->patched[added.link] |= added.action == LINK_CUT || added.action == LINK_SILENCE;
-
-    int place = self->count++;
-    for (; place > 0 && self->list[place - 1].at_ns > added.at_ns; place--)
-        self->list[place] = self->list[place - 1];
-    self->list[place] = added;
+                         "connections are reset at a NIC, and none is plugged into %s", named.name);
+    if (coming->action == ACTION_PARTITION &&
+        !memchr(named.hosts, false, (size_t)plan->graph->host_count))
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "that leaves no host on the other side");
+    for (int link = 0; link < plan->graph->link_count; link++)
+        plan->patched[link] |= breaks_links(coming->action) && target_has_link(&named, link);
     return PLAIT_OK;
 }
 
-static plait_status set_state(events *self, lab *in, int link, bool cut, bool silent, fault *why)
+static plait_status set_cut(damage *self, lab *in, const target *named, bool cut, fault *why)
 {
-    bool carrier_changes = cut != self->cut[link];
+    bool changed[LAYOUT_LINKS_MAX] = {0};
+    int count = in->plan.graph->link_count;
 
-    if (!carrier_changes && silent == self->silent[link])
-        return PLAIT_OK;
-    self->cut[link] = cut;
-    self->silent[link] = silent;
-    if (wiring_set_state(in, link, !cut, !silent, why))
-        return why->status;
-    return carrier_changes ? switching_reroute(in, link, self->cut, why) : PLAIT_OK;
-}
-
-static plait_status bring_about(events *self, lab *in, const link_event *event, fault *why)
-{
-    int link = event->link;
-
-    if (event->action == LINK_CUT)
-        return set_state(self, in, link, true, self->silent[link], why);
-    if (event->action == LINK_SILENCE)
-        return set_state(self, in, link, self->cut[link], true, why);
-    if (event->action == LINK_SLOW)
-        return wiring_set_rate(in, link, event->rate_bps, why);
-    if (wiring_set_rate(in, link, in->plan.data->links[link].rate_bps, why))
-        return why->status;
-    return set_state(self, in, link, false, false, why);
-}
-
-static void announce(const fabric *data, const link_event *event, int messages)
-{
-    const link_end *ends = data->links[event->link].ends;
-    bool slows = event->action == LINK_SLOW;
-
-    dprintf(messages, LAB_PROGRAM ": at %gs, %s %s - %s%s%s\n", (double)event->at_ns / SECOND_NS,
-            actions[event->action].past, link_end_text(data, ends[0]), link_end_text(data, ends[1]),
-            slows ? " to " : "", slows ? rate_text(event->rate_bps) : "");
-}
-
-plait_status events_run(events *self, lab *in, int64_t elapsed_ns, int messages, int64_t *next_ns,
-                        fault *why)
-{
-    for (; self->done < self->count && self->list[self->done].at_ns <= elapsed_ns; self->done++) {
-        if (bring_about(self, in, &self->list[self->done], why))
-            return why->status;
-        announce(in->plan.data, &self->list[self->done], messages);
+    for (int link = 0; link < count; link++) {
+        changed[link] = target_has_link(named, link) && self->cut[link] != cut;
+        if (changed[link])
+            self->cut[link] = cut;
     }
-    *next_ns = self->done < self->count ? self->list[self->done].at_ns : FOREVER_NS;
+    if (wiring_set_carrier(in, changed, !cut, why))
+        return why->status;
+    for (int link = 0; link < count; link++)
+        if (changed[link] && switching_reroute(in, link, self->cut, why))
+            return why->status;
     return PLAIT_OK;
+}
+
+static plait_status set_silent(damage *self, lab *in, const target *named, bool silent, fault *why)
+{
+    bool changed[2 * LAYOUT_LINKS_MAX] = {0};
+
+    for (int arc = 0; arc < 2 * in->plan.graph->link_count; arc++) {
+        changed[arc] = target_has_arc(named, arc) && self->silent[arc] != silent;
+        if (changed[arc])
+            self->silent[arc] = silent;
+    }
+    return wiring_set_silent(in, changed, silent, why);
+}
+
+/* With no rate in the target, each link gets its own back. */
+static plait_status set_rates(lab *in, const target *named, fault *why)
+{
+    const fabric *graph = in->plan.graph;
+
+    for (int link = 0; link < graph->link_count; link++) {
+        double rate_bps = named->rate_bps > 0 ? named->rate_bps : graph->links[link].rate_bps;
+        if (target_has_link(named, link) && wiring_set_rate(in, link, rate_bps, why))
+            return why->status;
+    }
+    return PLAIT_OK;
+}
+
+static plait_status reset(lab *in, const target *named, fault *words, fault *why)
+{
+    bool nics[LAYOUT_NICS_MAX] = {0};
+    int count = 0;
+
+    find_nics(&in->plan, named, nics);
+    if (resets_abort(in, nics, &count, why))
+        return why->status;
+    fault_append(words, "reset %s: %d connection%s", named->name, count, count == 1 ? "" : "s");
+    return PLAIT_OK;
+}
+
+static plait_status partition(damage *self, lab *in, const target *named, fault *why)
+{
+    self->partitions++;
+    for (int host = 0; host < in->plan.graph->host_count; host++)
+        if (named->hosts[host])
+            self->sides[host] = self->partitions;
+    return routing_divide(in, self->sides, why);
+}
+
+plait_status events_bring_about(damage *self, lab *in, const event *due, fault *words, bool *hosts,
+                                fault *why)
+{
+    target named;
+
+    if (target_parse(&in->plan, due, &named, why))
+        return why->status;
+    if (breaks_links(due->action) || due->action == ACTION_PARTITION || due->action == ACTION_JOIN)
+        memcpy(hosts, named.hosts, sizeof named.hosts);
+
+    switch (due->action) {
+    case ACTION_JOIN:
+        fault_append(words, " on %s", named.name);
+        return PLAIT_OK;
+    case ACTION_CRASH:
+        fault_append(words, "crashed %s", named.name);
+        return set_silent(self, in, &named, true, why);
+    case ACTION_CUT:
+        fault_append(words, "cut %s", named.name);
+        return set_cut(self, in, &named, true, why);
+    case ACTION_SILENCE:
+        fault_append(words, "silenced %s%s", named.name,
+                     !due->how      ? ""
+                     : named.inward ? " inwards"
+                                    : " outwards");
+        return set_silent(self, in, &named, true, why);
+    case ACTION_SLOW:
+        fault_append(words, "slowed %s to %s", named.name, rate_text(named.rate_bps));
+        return set_rates(in, &named, why);
+    case ACTION_RESTORE:
+        fault_append(words, "restored %s", named.name);
+        if (set_rates(in, &named, why) || set_silent(self, in, &named, false, why))
+            return why->status;
+        return set_cut(self, in, &named, false, why);
+    case ACTION_RESET:
+        return reset(in, &named, words, why);
+    case ACTION_PARTITION:
+        fault_append(words, "parted %s from the rest", named.name);
+        return partition(self, in, &named, why);
+    default:
+        fault_append(words, "healed all partitions");
+        memset(self->sides, 0, sizeof self->sides);
+        return routing_divide(in, self->sides, why);
+    }
 }

@@ -1,39 +1,24 @@
-/* What happens to a lab's links while the command runs. The caller owns the struct, and zeroes it
- * first. */
+/* What happens to a lab's hosts and links while the command runs. The caller owns the struct, and
+ * zeroes it first. */
 #ifndef PLAIT_CLI_LAB_EVENTS_H
 #define PLAIT_CLI_LAB_EVENTS_H
 
 #include "cli/lab/lab.h"
+#include "cli/launch/launch.h"
 
-enum {
-    EVENTS_MAX = 1024,
-};
+typedef struct damage {
+    bool cut[LAYOUT_LINKS_MAX];
+    bool silent[2 * LAYOUT_LINKS_MAX]; /* by arc */
+    int sides[LAB_HOSTS_MAX];          /* hosts reach only those with the same number */
+    int partitions;
+} damage;
 
-typedef enum link_action {
-    LINK_CUT,
-    LINK_SILENCE,
-    LINK_SLOW,
-    LINK_RESTORE,
-} link_action;
+/* Checks what an event names, and patches the links in the plan that it will break. */
+plait_status events_plan(layout *plan, const event *coming, fault *why);
 
-typedef struct link_event {
-    int64_t at_ns;
-    link_action action;
-    int link;
-    double rate_bps; /* to slow to */
-} link_event;
-
-typedef struct events {
-    link_event list[EVENTS_MAX]; /* by time, and then as they were added */
-    int count, done;
-    bool cut[LAYOUT_LINKS_MAX], silent[LAYOUT_LINKS_MAX];
-} events;
-
-/* Reads "TIME:ACTION:LINK[:RATE]", and patches the link in the plan if the event needs that. */
-plait_status events_add(events *self, layout *plan, const char *text, fault *why);
-
-/* Brings about those that are due, and announces each on the descriptor. Says when the next is. */
-plait_status events_run(events *self, lab *in, int64_t elapsed_ns, int messages, int64_t *next_ns,
-                        fault *why);
+/* Does the network's part of an event, and adds to the words. It sets the flags of the hosts that
+ * it cuts off; or, for a join, the flag of the host that is to have the rank. */
+plait_status events_bring_about(damage *self, lab *in, const event *due, fault *words, bool *hosts,
+                                fault *why);
 
 #endif

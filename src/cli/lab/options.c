@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "cli/cli.h"
+#include "cli/lab/lab.h"
 #include "cli/launch/launch.h"
 #include "fabric/file.h"
 
@@ -21,21 +22,33 @@ static const char usage[] =
     "  --routes            hosts forward, and have routes to all addresses, as Gloo and MPI need\n"
     "  --mpi               --routes, and run COMMAND once, on the first host, ready for Open MPI\n"
     "  --fail LINK         build the fabric without this link; may be repeated\n"
-    "  --at TIME:ACTION:LINK[:RATE]\n"
-    "                      cut, silence, slow or restore a link at TIME; may be repeated\n"
+    "  --at TIME:ACTION    one of those below; may be repeated. A path in place of TIME waits\n"
+    "                      for that file\n"
+    "  --keep-going        leave the other ranks running when one fails\n"
     "  --report FILE       write each link's bytes and drops as JSON\n"
     "  -q, --quiet         print no table\n"
     "  --no-prefix         let the ranks write straight to stdout and stderr, with no \"[rank]\"\n"
     "  --grace TIME        how long ranks have before each step of being stopped (default: 3s)\n"
     "  -h, --help          show this text\n"
     "\n"
+    "Actions:\n"
+    "  cut:LINK               both ends lose carrier\n"
+    "  silence:LINK[:in|out]  packets vanish; or only those into or out of the end named first\n"
+    "  slow:LINK:RATE         the link has that rate\n"
+    "  restore:LINK           undoes those three\n"
+    "  reset:LINK             the TCP connections of its NICs are reset\n"
+    "  partition:HOSTS, heal  no packet passes between those hosts and the rest; all pass again\n"
+    "  crash:HOSTS            they fall silent, and their ranks are killed\n"
+    "  kill:RANKS, freeze:RANKS, thaw:RANKS\n"
+    "  join:HOST              one more rank starts there, to join the job\n"
+    "\n"
     "FABRIC is a file, or one of these:\n";
 
 static const char notes[] =
     "\n"
-    "A LINK is named by a NIC, h0/eth1, or by both ends, leaf0-spine1. The ranks meet on a "
-    "network\n"
-    "of 10Mbit, mgmt. Variables, signals and the exit status are those of \"plait run\".\n"
+    "A LINK is named by a NIC, h0/eth1, or by both ends, leaf0-spine1. In an action, a host or a\n"
+    "switch stands for all of its links. The ranks meet on a network of 10Mbit, mgmt. Variables,\n"
+    "signals and the exit status are those of \"plait run\".\n"
     "\n"
     "Examples:\n"
     "  plait lab bcube:3x3@200Mbit -- plait bench allreduce -b 16M -e 16M\n"
@@ -48,6 +61,7 @@ enum {
     OPTION_MPI,
     OPTION_FAIL,
     OPTION_AT,
+    OPTION_KEEP_GOING,
     OPTION_REPORT,
     OPTION_NO_PREFIX,
     OPTION_GRACE,
@@ -92,7 +106,12 @@ static int read_option(int option, char **argv, lab_options *out)
     case OPTION_FAIL:
         return append(&out->failures, "--fail", optarg);
     case OPTION_AT:
-        return append(&out->events, "--at", optarg);
+        if (timetable_add(&out->events, optarg, true, &why))
+            return cli_refuse(LAB_PROGRAM, "%s", why.text);
+        return CLI_PROCEED;
+    case OPTION_KEEP_GOING:
+        out->keep_going = true;
+        return CLI_PROCEED;
     case OPTION_REPORT:
         out->report = optarg;
         return CLI_PROCEED;
@@ -121,6 +140,7 @@ int lab_options_read(int argc, char **argv, lab_options *out)
         {"mpi", no_argument, NULL, OPTION_MPI},
         {"fail", required_argument, NULL, OPTION_FAIL},
         {"at", required_argument, NULL, OPTION_AT},
+        {"keep-going", no_argument, NULL, OPTION_KEEP_GOING},
         {"report", required_argument, NULL, OPTION_REPORT},
         {"quiet", no_argument, NULL, 'q'},
         {"no-prefix", no_argument, NULL, OPTION_NO_PREFIX},

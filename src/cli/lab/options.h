@@ -2,7 +2,7 @@
 #ifndef PLAIT_CLI_LAB_OPTIONS_H
 #define PLAIT_CLI_LAB_OPTIONS_H
 
-#include "cli/lab/events.h"
+#include "cli/launch/timetable.h"
 
 typedef struct text_list {
     const char *texts[EVENTS_MAX];
@@ -13,10 +13,11 @@ typedef struct lab_options {
     const char *fabric;
     char **command;
     int ranks_per_host;
-    bool routes, mpi, quiet, prefix;
+    bool routes, mpi, quiet, prefix, keep_going;
     int64_t grace_ns;
     const char *report; /* or NULL */
-    text_list failures, events;
+    text_list failures;
+    timetable events; /* the caller destroys it, whatever the outcome */
 } lab_options;
 
 /* Returns CLI_PROCEED, or else an exit status, having said why. */

@@ -26,15 +26,17 @@ static int nics_on_network(const fabric *graph, int host, int network)
 
 /* Neighbours are permanent, since all namespaces of a machine share a limit on learnt ones, by
  * default 1,024. It also keeps a silent link from failing with "no route to host". Behind routers,
- * every neighbour has the MAC address of the nearest, so the host still sees one subnet. */
-static void add_neighbour(lab *self, int nic, int peer)
+ * every neighbour has the MAC address of the nearest, so the host still sees one subnet.
+ * A frame that is addressed to its own sender crosses that NIC's link, and is then dropped. */
+static void set_neighbour(lab *self, int nic, int peer, bool reachable)
 {
     const layout *plan = &self->plan;
     lab_port facing = layout_port(plan, nic_arc(plan->graph, nic) ^ 1);
+    lab_port next = facing.node > plan->closet ? facing : layout_nic_port(plan, peer);
 
-    script_add(&self->script, "neighbour add %s dev %s lladdr %s nud permanent\n",
+    script_add(&self->script, "neighbour replace %s dev %s lladdr %s nud permanent\n",
                lab_address_text(&plan->addresses[peer]), plan->graph->nics[nic].name,
-               facing.node > plan->closet ? facing.mac : layout_nic_port(plan, peer).mac);
+               reachable ? next.mac : layout_nic_port(plan, nic).mac);
 }
 
 static void add_direct_route(lab *self, int nic, int peer, const char *keyword, int number)
@@ -60,7 +62,7 @@ static void add_network(lab *self, int nic)
         int peer = network->nics[i];
         if (graph->nics[peer].host == own->host)
             continue;
-        add_neighbour(self, nic, peer);
+        set_neighbour(self, nic, peer, true);
         if (ambiguous || *self->route_options)
             add_direct_route(self, nic, peer, "metric", 1 + nic_place(graph, nic));
         if (has_twin)
@@ -140,4 +142,31 @@ plait_status routing_build(lab *self, bool through_hosts, fault *why)
     if (ways)
         routes_free(ways);
     return status;
+}
+
+static void divide_network(lab *self, int nic, const int *sides)
+{
+    const fabric *graph = self->plan.graph;
+    const fabric_network *network = &graph->networks[graph->nics[nic].network];
+    int host = graph->nics[nic].host;
+
+    for (int i = 0; i < network->nic_count; i++) {
+        int peer = network->nics[i], other = graph->nics[peer].host;
+        if (other != host)
+            set_neighbour(self, nic, peer, sides[other] == sides[host]);
+    }
+}
+
+plait_status routing_divide(lab *self, const int *sides, fault *why)
+{
+    const fabric *graph = self->plan.graph;
+
+    for (int host = 0; host < graph->host_count; host++) {
+        for (int i = 0; i < graph->hosts[host].nic_count; i++)
+            if (graph->nics[graph->hosts[host].first_nic + i].link != FABRIC_NONE)
+                divide_network(self, graph->hosts[host].first_nic + i, sides);
+        if (lab_apply(self, TOOL_IP, host, why))
+            return why->status;
+    }
+    return PLAIT_OK;
 }

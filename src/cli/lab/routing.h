@@ -8,4 +8,7 @@
  * each other address of the fabric, which must all be of one family. */
 plait_status routing_build(lab *self, bool through_hosts, fault *why);
 
+/* From now on a host's packets reach only the hosts with the same number, on every network. */
+plait_status routing_divide(lab *self, const int *sides, fault *why);
+
 #endif

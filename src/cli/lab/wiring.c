@@ -61,18 +61,6 @@ static void add_bridge(lab *self, const char *kind, int number)
     script_add(&self->script, "link add name %s%d up type bridge mcast_snooping 0\n", kind, number);
 }
 
-static void set_jacks(lab *self, int link, bool carrier, bool passes)
-{
-    for (int arc = 2 * link; arc < 2 * link + 2; arc++) {
-        script_add(&self->script, "link set dev %s %s ", jack(&self->plan, arc).name,
-                   carrier ? "up" : "down");
-        if (passes)
-            script_add(&self->script, "master patch%d\n", link);
-        else
-            script_add(&self->script, "nomaster\n");
-    }
-}
-
 static void add_link(lab *self, int link)
 {
     const layout *plan = &self->plan;
@@ -82,9 +70,11 @@ static void add_link(lab *self, int link)
         return;
     }
     add_bridge(self, "patch", link);
-    for (int arc = 2 * link; arc < 2 * link + 2; arc++)
+    for (int arc = 2 * link; arc < 2 * link + 2; arc++) {
         add_pair(self, layout_port(plan, arc), jack(plan, arc));
-    set_jacks(self, link, true, true);
+        script_add(&self->script, "link set dev %s up master patch%d\n", jack(plan, arc).name,
+                   link);
+    }
 }
 
 static plait_status make_devices(lab *self, fault *why)
@@ -229,8 +219,21 @@ plait_status wiring_set_rate(lab *self, int link, double rate_bps, fault *why)
     return PLAIT_OK;
 }
 
-plait_status wiring_set_state(lab *self, int link, bool carrier, bool passes, fault *why)
+plait_status wiring_set_carrier(lab *self, const bool *links, bool carrier, fault *why)
 {
-    set_jacks(self, link, carrier, passes);
+    for (int arc = 0; arc < 2 * self->plan.graph->link_count; arc++)
+        if (links[arc / 2])
+            script_add(&self->script, "link set dev %s %s\n", jack(&self->plan, arc).name,
+                       carrier ? "up" : "down");
     return lab_apply(self, TOOL_IP, self->plan.closet, why);
+}
+
+/* A queue with no room, on the way out of the patch, where the sender cannot notice it. */
+plait_status wiring_set_silent(lab *self, const bool *arcs, bool silent, fault *why)
+{
+    for (int arc = 0; arc < 2 * self->plan.graph->link_count; arc++)
+        if (arcs[arc])
+            script_add(&self->script, "qdisc %s dev %s root%s\n", silent ? "add" : "delete",
+                       jack(&self->plan, arc ^ 1).name, silent ? " pfifo limit 0" : "");
+    return lab_apply(self, TOOL_TC, self->plan.closet, why);
 }

@@ -9,7 +9,10 @@ plait_status wiring_build(lab *self, fault *why);
 
 plait_status wiring_set_rate(lab *self, int link, double rate_bps, fault *why);
 
-/* For a patched link: whether its ends see carrier, and whether packets get across. */
-plait_status wiring_set_state(lab *self, int link, bool carrier, bool passes, fault *why);
+/* For the patched links whose flags are set: whether their ends see carrier. */
+plait_status wiring_set_carrier(lab *self, const bool *links, bool carrier, fault *why);
+
+/* For the arcs of patched links whose flags are set, none of which may be in that state yet. */
+plait_status wiring_set_silent(lab *self, const bool *arcs, bool silent, fault *why);
 
 #endif

@@ -16,6 +16,10 @@
 #define KILL_PATIENCE_NS (10 * SECOND_NS)
 #define KILL_PAUSE_NS (5 * MILLISECOND_NS)
 
+enum {
+    FAMILY_MEMBERS_MAX = 32768, /* as many processes as Linux allows by default */
+};
+
 /* 0 if the process is gone. */
 static pid_t parent_of(pid_t pid)
 {
@@ -35,12 +39,13 @@ static pid_t parent_of(pid_t pid)
     return rest && strlen(rest) > skip ? (pid_t)strtol(rest + skip, NULL, 10) : 0;
 }
 
-static bool descends_from(pid_t pid, pid_t ancestor)
+static bool descends_from(pid_t pid, const pid_t *ancestors, int count)
 {
-    do
-        pid = parent_of(pid);
-    while (pid > 0 && pid != ancestor);
-    return pid == ancestor;
+    while ((pid = parent_of(pid)) > 0)
+        for (int i = 0; i < count; i++)
+            if (pid == ancestors[i])
+                return true;
+    return false;
 }
 
 /* The /proc of another PID namespace lists numbers that mean other processes here. */
@@ -72,10 +77,31 @@ void descendants_signal(int number)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && descends_from(pid, self))
+        if (pid > 0 && descends_from(pid, &self, 1))
             kill(pid, number);
     }
     closedir(folder);
+}
+
+void descendants_signal_families(const pid_t *heads, int count, int number)
+{
+    DIR *folder = proc_is_ours() ? opendir("/proc") : NULL;
+    pid_t members[FAMILY_MEMBERS_MAX];
+    int found = 0;
+
+    /* They are listed first, since a parent's death hides whose they were. */
+    for (const struct dirent *entry;
+         folder && found < FAMILY_MEMBERS_MAX && (entry = readdir(folder));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && descends_from(pid, heads, count))
+            members[found++] = pid;
+    }
+    if (folder)
+        closedir(folder);
+    for (int i = 0; i < count; i++)
+        kill(heads[i], number);
+    for (int i = 0; i < found; i++)
+        kill(members[i], number);
 }
 
 bool descendants_kill(void)

@@ -44,7 +44,8 @@ plait_status environment_set_rank(const rank_place *place, fault *why)
         set_number("LOCAL_RANK", place->local_rank) ||
         set_number("LOCAL_WORLD_SIZE", place->local_size) ||
         setenv("MASTER_ADDR", place->master_addr, 1) ||
-        set_number("MASTER_PORT", place->master_port))
+        set_number("MASTER_PORT", place->master_port) ||
+        (place->join && setenv("PLAIT_JOIN", place->join, 1)))
         return fault_no_memory(why);
     return PLAIT_OK;
 }

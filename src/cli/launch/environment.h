@@ -10,6 +10,7 @@ typedef struct rank_place {
     int local_rank, local_size;
     const char *master_addr;
     int master_port;
+    const char *join; /* for a rank that joins, the running job's hosts; otherwise NULL */
 } rank_place;
 
 /* Before the ranks are forked: a random PLAIT_KEY and unbuffered Python, unless the user chose. */

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/launch/crew.h"
 #include "cli/launch/descendants.h"
-#include "cli/launch/spawn.h"
 #include "io/clock.h"
 
 /* Lets a rank's helpers, such as the tee behind its output, end by themselves after it. */
@@ -24,9 +24,10 @@ enum {
 typedef struct keeper {
     const launch *job;
     int messages; /* reaches stderr through the relay, so that it cuts into no line */
-    pid_t pids[LAUNCH_RANKS_MAX]; /* 0 once a rank has ended */
-    int running;
+    crew ranks;
     int exit_status;
+    int first_loss;          /* the status of the first rank that the job went on without */
+    bool finished;           /* a rank has exited with 0 */
     int stop_signal;         /* the first that was passed on, or 0 */
     int64_t terminate_at_ns; /* these two only ever come closer, until they are acted on */
     int64_t kill_at_ns;
@@ -51,31 +52,41 @@ static void bring_forward(int64_t *deadline_ns, int64_t delay_ns)
     *deadline_ns = MIN(*deadline_ns, at_ns);
 }
 
-static void signal_ranks(const keeper *self, int number)
-{
-    for (int rank = 0; rank < self->job->ranks; rank++)
-        if (self->pids[rank])
-            kill(self->pids[rank], number);
-}
-
 static void announce(const keeper *self, const char *signal_name)
 {
-    if (self->running)
-        say(self, "sending %s to %d rank%s still running", signal_name, self->running,
-            self->running == 1 ? "" : "s");
+    int running = self->ranks.running;
+
+    if (running)
+        say(self, "sending %s to %d rank%s still running", signal_name, running,
+            running == 1 ? "" : "s");
+}
+
+static bool keeps_going(const keeper *self)
+{
+    return self->job->keep_going && !self->stop_signal && self->kill_at_ns == FOREVER_NS;
+}
+
+/* A rank is lost if its end came from outside. Any other failure is the program's own. */
+static bool is_lost(const keeper *self, int rank, int number)
+{
+    return keeps_going(self) &&
+           (self->ranks.struck[rank] || number == SIGKILL || number == SIGTERM);
 }
 
 static void judge_failure(keeper *self, int rank, int ending)
 {
     int number = WIFSIGNALED(ending) ? WTERMSIG(ending) : 0;
+    int status = number ? EXIT_SIGNAL_BASE + number : WEXITSTATUS(ending);
+    int *verdict = is_lost(self, rank, number) ? &self->first_loss : &self->exit_status;
 
-    self->exit_status = number ? EXIT_SIGNAL_BASE + number : WEXITSTATUS(ending);
-    if (!self->stop_signal)
+    if (!*verdict)
+        *verdict = status;
+    if (!self->stop_signal && !self->job->keep_going)
         bring_forward(&self->terminate_at_ns, self->job->grace_ns);
 
     /* Like a shell, say nothing of the user's own signal, or of a reader that has seen enough. */
     if (!number)
-        say(self, "rank %d exited with status %d", rank, self->exit_status);
+        say(self, "rank %d exited with status %d", rank, status);
     else if (number != self->stop_signal && number != SIGPIPE)
         say(self, "rank %d was killed by signal %d (%s)", rank, number, strsignal(number));
 }
@@ -84,25 +95,24 @@ static bool reap(keeper *self, pid_t which)
 {
     int ending = 0;
     pid_t pid = waitpid(which, &ending, WNOHANG);
+    int rank = pid > 0 ? crew_strike_off(&self->ranks, pid) : -1;
 
-    for (int rank = 0; pid > 0 && rank < self->job->ranks; rank++) {
-        if (self->pids[rank] != pid)
-            continue;
-        self->pids[rank] = 0;
-        if (ending && !self->exit_status)
-            judge_failure(self, rank, ending);
-        if (--self->running == 0)
-            bring_forward(&self->terminate_at_ns, MIN(LINGER_NS, self->job->grace_ns));
-    }
-    return pid > 0;
+    if (rank < 0)
+        return pid > 0;
+    self->finished |= !ending;
+    if (ending && (!self->exit_status || keeps_going(self)))
+        judge_failure(self, rank, ending);
+    if (!self->ranks.running)
+        bring_forward(&self->terminate_at_ns, MIN(LINGER_NS, self->job->grace_ns));
+    return true;
 }
 
 static void obey(keeper *self, int order)
 {
     int number = order & ~ORDER_DELIVERED;
 
-    if (!(order & ORDER_DELIVERED))
-        signal_ranks(self, number);
+    /* Ranks that join are in the keeper's session, where the terminal does not reach them. */
+    crew_signal(&self->ranks, order & ORDER_DELIVERED ? self->job->ranks : 0, number);
     if (signal_stops_job(number) && !self->stop_signal) {
         self->stop_signal = number;
         bring_forward(&self->kill_at_ns, self->job->grace_ns);
@@ -118,21 +128,26 @@ static void terminate(keeper *self)
     bring_forward(&self->kill_at_ns, self->job->grace_ns);
 }
 
+/* A job that is being stopped has no more events. */
 static void tend(keeper *self)
 {
-    const launch *job = self->job;
-    int64_t next_ns = FOREVER_NS;
+    timetable *events = self->job->events;
+    int64_t elapsed_ns = clock_now_ns() - self->started_ns;
     fault why;
 
-    if (job->tend && self->running &&
-        job->tend(job->context, clock_now_ns() - self->started_ns, self->messages, &next_ns,
-                  &why)) {
-        say(self, "%s", why.text);
-        if (!self->exit_status)
-            self->exit_status = EXIT_FAILURE;
-        bring_forward(&self->terminate_at_ns, 0);
+    self->tend_at_ns = FOREVER_NS;
+    if (!self->ranks.running || self->kill_at_ns < FOREVER_NS)
+        return;
+    for (event *due; (due = timetable_due(events, elapsed_ns));) {
+        if (crew_undergo(&self->ranks, due, &why)) {
+            say(self, "%s", why.text);
+            if (!self->exit_status)
+                self->exit_status = EXIT_FAILURE;
+            bring_forward(&self->terminate_at_ns, 0);
+            return;
+        }
     }
-    self->tend_at_ns = self->started_ns + next_ns;
+    self->tend_at_ns = self->started_ns + timetable_next_ns(events, elapsed_ns);
 }
 
 static void await_event(keeper *self)
@@ -163,7 +178,7 @@ static void watch(keeper *self, pid_t launcher)
     while (descendants_exist() && getppid() == launcher) {
         if (clock_now_ns() >= self->kill_at_ns) {
             announce(self, "SIGKILL");
-            if (self->running && !self->exit_status)
+            if (self->ranks.running && !self->exit_status)
                 self->exit_status = EXIT_SIGNAL_BASE + SIGKILL;
             return;
         }
@@ -171,6 +186,7 @@ static void watch(keeper *self, pid_t launcher)
             tend(self);
         if (clock_now_ns() >= self->terminate_at_ns)
             terminate(self);
+        crew_end_frozen(&self->ranks);
         await_event(self);
     }
 }
@@ -180,7 +196,7 @@ int keeper_run(const launch *job, relay *output, pid_t launcher, const sigset_t 
     keeper self = {
         .job = job,
         .messages = relay_message_writer(output),
-        .running = job->ranks,
+        .ranks = {.job = job, .output = output, .mask = rank_mask},
         .terminate_at_ns = FOREVER_NS,
         .kill_at_ns = FOREVER_NS,
     };
@@ -191,8 +207,7 @@ int keeper_run(const launch *job, relay *output, pid_t launcher, const sigset_t 
     prctl(PR_SET_NAME, "plait-keeper");
     descendants_adopt();
     relay_close_readers(output);
-    self.exit_status = spawn_ranks(job, output, rank_mask, self.pids, &why);
-    relay_close_rank_writers(output);
+    self.exit_status = crew_start(&self.ranks, job->ranks, &why);
     /* Out of reach of a SIGKILL for the process group that the ranks have inherited. A new group
      * in the same session would not do: the last rank's exit could then orphan the old group, and
      * if any process in that is suspended, the kernel sends SIGHUP to all of it. */
@@ -202,10 +217,10 @@ int keeper_run(const launch *job, relay *output, pid_t launcher, const sigset_t 
         say(&self, "%s", why.text);
     else
         watch(&self, launcher);
-    signal_ranks(&self, SIGKILL);
+    crew_signal(&self.ranks, 0, SIGKILL);
     if (!descendants_kill())
         say(&self, "some of the job's processes cannot be killed, and are left behind");
-    return self.exit_status;
+    return self.exit_status || self.finished ? self.exit_status : self.first_loss;
 }
 
 void keeper_pass_signal(pid_t keeper_pid, const siginfo_t *info)

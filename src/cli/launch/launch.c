@@ -35,10 +35,15 @@ int launch_descriptors(int ranks)
     return DESCRIPTORS_SPARE + ranks * DESCRIPTORS_A_RANK;
 }
 
+static int relayed_ranks(const launch *job)
+{
+    return job->prefix ? job->ranks + job->events->joins : 0;
+}
+
 /* The ranks inherit the raised limit, which suits them: each needs a connection a peer. */
 static plait_status raise_descriptor_limit(const launch *job, fault *why)
 {
-    rlim_t needed = (rlim_t)launch_descriptors(job->prefix ? job->ranks : 0);
+    rlim_t needed = (rlim_t)launch_descriptors(relayed_ranks(job));
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= needed)
@@ -87,7 +92,7 @@ static plait_status start_keeper(launcher *self, fault *why)
         return fault_set(why, PLAIT_ERROR_SYSTEM, "cannot start a process: %s", errno_text(errno));
     if (self->keeper == 0)
         _exit(keeper_run(self->job, self->output, parent, &self->original_mask));
-    relay_close_rank_writers(self->output);
+    relay_close_rank_writers(self->output, LAUNCH_RANKS_MAX);
     return PLAIT_OK;
 }
 
@@ -159,8 +164,7 @@ int launch_run(const launch *job)
     launcher self = {.job = job};
     fault why;
 
-    if (raise_descriptor_limit(job, &why) ||
-        relay_create(job->prefix ? job->ranks : 0, &self.output, &why))
+    if (raise_descriptor_limit(job, &why) || relay_create(relayed_ranks(job), &self.output, &why))
         return cli_fail(job->program, "%s", why.text);
     block_signals(&self);
     int status =

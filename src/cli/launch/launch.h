@@ -14,7 +14,7 @@
 
 #include <stdbool.h>
 
-#include "base/units.h"
+#include "cli/launch/timetable.h"
 
 /* The library tells waiting ranks of a failure within 2 s, and they need a moment to say so. */
 #define LAUNCH_GRACE_NS (3 * SECOND_NS)
@@ -23,20 +23,26 @@ enum {
     LAUNCH_RANKS_MAX = 1024,
 };
 
+/* What an event has done. */
+typedef struct deed {
+    fault words; /* for its announcement */
+    bool cut_off[LAUNCH_RANKS_MAX];
+} deed;
+
 typedef struct launch {
     const char *program; /* for messages: "plait run" */
     int ranks;
     char *const *command; /* ends with NULL; looked up in PATH */
     bool prefix;          /* otherwise the ranks inherit stdout and stderr */
     int64_t grace_ns;     /* from a failure to SIGTERM, and from a stopping signal to SIGKILL */
+    bool keep_going;      /* a rank's failure does not stop the others */
+    timetable *events;    /* ranks that join are numbered on from the first ones */
 
     /* Runs in each rank's process before the command: sets variables, enters namespaces. */
     plait_status (*prepare)(void *context, int rank, fault *why);
-    /* May be NULL. Runs in the keeper once the ranks have started, and again at each time since
-     * then that it asks for, while any is running. Lines written to the descriptor reach stderr. A
+    /* May be NULL. Runs in the keeper for each event that needs a lab, and before a rank joins. A
      * failure ends the job. */
-    plait_status (*tend)(void *context, int64_t elapsed_ns, int messages, int64_t *next_ns,
-                         fault *why);
+    plait_status (*act)(void *context, const event *due, deed *out, fault *why);
     void *context;
 } launch;
 

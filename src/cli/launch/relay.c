@@ -191,9 +191,9 @@ void relay_close_readers(relay *self)
         close_once(&self->streams[i].reader);
 }
 
-void relay_close_rank_writers(relay *self)
+void relay_close_rank_writers(relay *self, int ranks)
 {
-    for (size_t i = 0; i < self->count - 1; i++)
+    for (size_t i = 0; i < MIN(self->count - 1, 2 * (size_t)ranks); i++)
         close_once(&self->streams[i].writer);
 }
 

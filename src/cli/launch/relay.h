@@ -19,7 +19,8 @@ int relay_writer(const relay *self, int rank, int standard_fd);
 int relay_message_writer(const relay *self);
 
 void relay_close_readers(relay *self);
-void relay_close_rank_writers(relay *self);
+/* Those of the first so many ranks. */
+void relay_close_rank_writers(relay *self, int ranks);
 
 /* Relays until relay_finish has been called and nothing more waits. SIGPIPE must be blocked. When
  * stdout or stderr is closed, so are the streams that feed it, and the ranks see a broken pipe. */

@@ -58,11 +58,11 @@ static int become_rank(const launch *job, const relay *output, const sigset_t *m
 }
 
 static int fork_ranks(const launch *job, const relay *output, const sigset_t *mask, int complaints,
-                      pid_t *pids, fault *why)
+                      int first, int count, pid_t *pids, fault *why)
 {
     pid_t keeper = getpid();
 
-    for (int rank = 0; rank < job->ranks; rank++) {
+    for (int rank = first; rank < first + count; rank++) {
         pid_t pid = fork();
         if (pid < 0) {
             fault_write(why, PLAIT_ERROR_SYSTEM, "cannot start rank %d: %s; check ulimit -u", rank,
@@ -80,23 +80,23 @@ static int fork_ranks(const launch *job, const relay *output, const sigset_t *ma
     return 0;
 }
 
-int spawn_ranks(const launch *job, const relay *output, const sigset_t *mask, pid_t *pids,
-                fault *why)
+int spawn_ranks(const launch *job, const relay *output, const sigset_t *mask, int first, int count,
+                pid_t *pids, fault *why)
 {
-    complaint first;
+    complaint heard;
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC)) {
         fault_write(why, PLAIT_ERROR_SYSTEM, "cannot make a pipe: %s", errno_text(errno));
         return EXIT_FAILURE;
     }
-    int status = fork_ranks(job, output, mask, ends[1], pids, why);
+    int status = fork_ranks(job, output, mask, ends[1], first, count, pids, why);
 
     /* Each successful exec closes its copy, so the end of the pipe means that all are running. */
     close(ends[1]);
-    if (status == 0 && read(ends[0], &first, sizeof first) == sizeof first) {
-        status = first.exit_status;
-        *why = first.why;
+    if (status == 0 && read(ends[0], &heard, sizeof heard) == sizeof heard) {
+        status = heard.exit_status;
+        *why = heard.why;
     }
     close(ends[0]);
     return status;

@@ -1,0 +1,191 @@
+#include "cli/launch/timetable.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/launch/launch.h"
+
+/* How often a file is looked for: about as long as an event takes to bring about. */
+#define FILE_POLL_NS (10 * MILLISECOND_NS)
+
+static const struct {
+    const char *name;
+    const char *form, *example; /* of what follows the name */
+    bool has_how;
+} actions[ACTION_COUNT] = {
+    [ACTION_KILL] = {"kill", ":RANKS", ":0,3", false},
+    [ACTION_FREEZE] = {"freeze", ":RANKS", ":3", false},
+    [ACTION_THAW] = {"thaw", ":RANKS", ":3", false},
+    [ACTION_JOIN] = {"join", ":HOST", ":h3", false},
+    [ACTION_CRASH] = {"crash", ":HOSTS", ":h3", false},
+    [ACTION_CUT] = {"cut", ":LINK", ":h0/eth0", false},
+    [ACTION_SILENCE] = {"silence", ":LINK[:in|out]", ":h0/eth0", true},
+    [ACTION_SLOW] = {"slow", ":LINK:RATE", ":h0/eth0:50Mbit", true},
+    [ACTION_RESTORE] = {"restore", ":LINK", ":h0/eth0", false},
+    [ACTION_RESET] = {"reset", ":LINK", ":h0/eth0", false},
+    [ACTION_PARTITION] = {"partition", ":HOSTS", ":h3,h4", false},
+    [ACTION_HEAL] = {"heal", "", "", false},
+};
+
+static plait_status parse_when(event *out, fault *why)
+{
+    out->at_ns = FOREVER_NS;
+    if (strchr(out->file, '/'))
+        return PLAIT_OK;
+    if (parse_duration(out->file, &out->at_ns, why))
+        return why->status;
+    if (out->at_ns >= FOREVER_NS)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "give a time, such as 2s");
+    *out->file = '\0';
+    return PLAIT_OK;
+}
+
+static plait_status parse_action(const char *name, bool in_lab, event_action *out, fault *why)
+{
+    event_action end = in_lab ? ACTION_COUNT : ACTION_CRASH;
+
+    for (*out = 0; *out < ACTION_COUNT; ++*out)
+        if (strcmp(name, actions[*out].name) == 0)
+            return *out < end ? PLAIT_OK
+                              : fault_set(why, PLAIT_ERROR_ARGUMENT,
+                                          "%s needs the hosts and links of plait lab", name);
+    fault_write(why, PLAIT_ERROR_ARGUMENT, "the actions are");
+    for (event_action each = 0; each < end; each++)
+        fault_append(why, "%s %s", !each ? "" : each < end - 1 ? "," : " and", actions[each].name);
+    fault_append(why, ", not \"%.64s\"", name);
+    return PLAIT_ERROR_ARGUMENT;
+}
+
+static plait_status parse_event(event *out, bool in_lab, fault *why)
+{
+    char *rest = out->file;
+
+    strsep(&rest, ":");
+    const char *name = strsep(&rest, ":");
+    out->what = strsep(&rest, ":");
+    out->how = rest;
+    if (!name)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "write TIME:ACTION:WHAT, such as 2s:kill:0");
+    if (parse_when(out, why) || parse_action(name, in_lab, &out->action, why))
+        return why->status;
+
+    bool bare = out->action == ACTION_HEAL || (out->action == ACTION_JOIN && !in_lab);
+    if (bare ? !out->what : out->what && *out->what && (!out->how || actions[out->action].has_how))
+        return PLAIT_OK;
+    return fault_set(why, PLAIT_ERROR_ARGUMENT, "write TIME:%s%s, such as 2s:%s%s", name,
+                     bare ? "" : actions[out->action].form, name,
+                     bare ? "" : actions[out->action].example);
+}
+
+plait_status timetable_add(timetable *self, const char *text, bool in_lab, fault *why)
+{
+    if (self->count == EVENTS_MAX)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "--at may be given %d times at most",
+                         EVENTS_MAX);
+    if (strlen(text) >= EVENT_TEXT_MAX)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "--at takes at most %d characters",
+                         EVENT_TEXT_MAX - 1);
+
+    event added = {.text = text, .file = strdup(text)};
+    if (!added.file)
+        return fault_no_memory(why);
+    if (parse_event(&added, in_lab, why)) {
+        free(added.file);
+        return fault_set(why, why->status, "--at %.200s: %s", text, why->text);
+    }
+
+    int place = self->count++;
+    for (; place > 0 && self->list[place - 1].at_ns > added.at_ns; place--)
+        self->list[place] = self->list[place - 1];
+    self->list[place] = added;
+    self->joins += added.action == ACTION_JOIN;
+    return PLAIT_OK;
+}
+
+void timetable_destroy(timetable *self)
+{
+    while (self->count > 0)
+        free(self->list[--self->count].file);
+}
+
+bool list_next(const char **rest, char item[EVENT_TEXT_MAX])
+{
+    if (!*rest)
+        return false;
+
+    int length = (int)strcspn(*rest, ",");
+    snprintf(item, EVENT_TEXT_MAX, "%.*s", length, *rest);
+    *rest = (*rest)[length] ? *rest + length + 1 : NULL;
+    return true;
+}
+
+plait_status event_ranks(const event *self, int count, bool *flags, fault *why)
+{
+    char item[EVENT_TEXT_MAX];
+
+    for (const char *rest = self->what; list_next(&rest, item);) {
+        int64_t rank = 0;
+        if (parse_integer(item, 0, count - 1, &rank, why))
+            return fault_set(why, why->status, "\"%.64s\" is not a rank; the job has ranks 0 to %d",
+                             item, count - 1);
+        flags[rank] = true;
+    }
+    return PLAIT_OK;
+}
+
+plait_status timetable_check_ranks(const timetable *self, int ranks, fault *why)
+{
+    bool flags[LAUNCH_RANKS_MAX];
+
+    if (ranks + self->joins > LAUNCH_RANKS_MAX)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "that makes %d ranks; the most is %d",
+                         ranks + self->joins, LAUNCH_RANKS_MAX);
+    for (const event *each = self->list; each < self->list + self->count; each++)
+        if (each->action < ACTION_JOIN && event_ranks(each, ranks + self->joins, flags, why))
+            return fault_set(why, why->status, "--at %.200s: %s", each->text, why->text);
+    return PLAIT_OK;
+}
+
+event *timetable_due(timetable *self, int64_t elapsed_ns)
+{
+    event *due = NULL;
+
+    /* Backwards, so that a file that comes meanwhile cannot upset the order of its events. */
+    for (int i = self->count - 1; i >= 0; i--) {
+        event *each = &self->list[i];
+        if (!each->done &&
+            (*each->file ? access(each->file, F_OK) == 0 : each->at_ns <= elapsed_ns))
+            due = each;
+    }
+    return due;
+}
+
+int64_t timetable_next_ns(const timetable *self, int64_t elapsed_ns)
+{
+    int64_t next_ns = FOREVER_NS;
+
+    for (const event *each = self->list; each < self->list + self->count; each++)
+        if (!each->done)
+            next_ns = MIN(next_ns, *each->file ? elapsed_ns + FILE_POLL_NS : each->at_ns);
+    return next_ns;
+}
+
+bool timetable_awaits(const timetable *self, event_action wanted)
+{
+    for (const event *each = self->list; each < self->list + self->count; each++)
+        if (!each->done && each->action == wanted)
+            return true;
+    return false;
+}
+
+void event_announce(const event *self, const char *program, const char *words, int64_t began_ns,
+                    int fd)
+{
+    char time[32];
+
+    snprintf(time, sizeof time, "%gs", (double)self->at_ns / SECOND_NS);
+    dprintf(fd, "%s: at %s, %s (clock %.6f)\n", program, *self->file ? self->file : time, words,
+            (double)began_ns / SECOND_NS);
+}
