@@ -22,8 +22,12 @@ file(GLOB sources CONFIGURE_DEPENDS moe/*.c)
 add_library(plait_moe STATIC ${sources})
 target_link_libraries(plait_moe PUBLIC plait_cli_base plait_api m)
 
+file(GLOB sources CONFIGURE_DEPENDS endure/*.c)
+add_library(plait_endure STATIC ${sources})
+target_link_libraries(plait_endure PUBLIC plait_cli_base plait_api)
+
 add_executable(plait_cli main.c plan.c sim.c bench.c lab.c probe.c run.c)
 set_target_properties(plait_cli PROPERTIES OUTPUT_NAME plait)
 target_link_libraries(plait_cli PRIVATE plait_api plait_scenario plait_lab plait_launch plait_harness
-                      plait_moe)
+                      plait_moe plait_endure)
 install(TARGETS plait_cli RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "cli/commands.h"
+#include "cli/endure/endure.h"
 #include "cli/harness/harness.h"
 #include "cli/moe/moe.h"
 
@@ -84,5 +85,7 @@ int bench_main(int argc, char **argv)
 
     if (argc > 1 && strcasecmp(argv[1], "moe") == 0)
         return moe_main(argc - 1, argv + 1);
+    if (argc > 1 && strcasecmp(argv[1], "endure") == 0)
+        return endure_main(argc - 1, argv + 1);
     return harness_main(&backend, argc, argv);
 }
