@@ -3,7 +3,7 @@
 
 static bool is_done(const void *self)
 {
-    return ((const plait_request *)self)->inner.base.done;
+    return ((const plait_request *)self)->inner.done;
 }
 
 /* Takes the outcome of a request that is done. */

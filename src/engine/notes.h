@@ -54,6 +54,7 @@ void engine_post_lookout(engine *self, lookout *added);
 /* ---- Peers ---- */
 
 int engine_rank(const engine *self);
+int64_t engine_peer_timeout_ns(const engine *self);
 const char *engine_host_name(const engine *self, int rank);
 fate engine_fate(const engine *self, int rank);
 /* Of a rank that is not present. */

@@ -164,6 +164,11 @@ int engine_rank(const engine *self)
     return self->rank;
 }
 
+int64_t engine_peer_timeout_ns(const engine *self)
+{
+    return self->limits.peer_timeout_ns;
+}
+
 const char *engine_host_name(const engine *self, int rank)
 {
     return self->driver.host_name(self->driver.context, rank);

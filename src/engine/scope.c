@@ -201,6 +201,19 @@ void scope_revoke(scope *self, const fault *why)
     scope_fail(self, why);
 }
 
+void scope_remind(scope *self, int rank)
+{
+    peer *to = self->spread ? peer_get(self->owner, rank) : NULL;
+
+    if (to)
+        tell_failure(self->owner, to, self->id, &self->failure, self->is_deserted);
+}
+
+bool scope_has_spread(const scope *self)
+{
+    return self->spread;
+}
+
 void scope_desert(scope *self, const fault *why)
 {
     self->is_deserted |= !self->ended;

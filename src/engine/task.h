@@ -21,6 +21,10 @@ void scope_fail(scope *self, const fault *why);
 void scope_end(scope *self, const fault *why);
 /* The same, and it tells them even if the scope was ended on this rank alone. */
 void scope_revoke(scope *self, const fault *why);
+/* If it has failed, tells that rank of the job once more. */
+void scope_remind(scope *self, int rank);
+/* Whether it has failed, and not just ended. */
+bool scope_has_spread(const scope *self);
 /* From now on, each of the two fails when the other does. */
 void scope_tie(scope *self, scope *other);
 /* NULL while all is well. */

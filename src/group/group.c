@@ -5,31 +5,37 @@
 #include "base/float_mode.h"
 #include "base/hash.h"
 #include "base/limits.h"
+#include "group/course.h"
+#include "group/ledger.h"
 
-/* Keeps the ways of making a group from giving one identifier. */
-enum {
-    BORN_AS_JOB = 1,
-    BORN_LISTED,
-    BORN_SPLIT
-};
+static bool is_on_fabric(const group *self)
+{
+    for (int i = 0; self->shared->graph && i < self->size; i++) {
+        if (self->shared->sites[self->members[i]] == FABRIC_NONE)
+            return false;
+    }
+    return self->shared->graph;
+}
 
-static plait_status place(const group *self, placement **out, fault *why)
+plait_status group_place(const group *self, const remnant *view, placement **out, fault *why)
 {
     const context *shared = self->shared;
     int *hosts = calloc((size_t)self->size + 1, sizeof *hosts);
-    bool crowded = false;
+    bool crowded = false, has_sites = is_on_fabric(self);
 
     if (!hosts)
         return fault_no_memory(why);
     for (int i = 0; i < self->size; i++) {
-        hosts[i] = (shared->graph ? shared->sites : shared->hosts)[self->members[i]];
+        hosts[i] = (has_sites ? shared->sites : shared->hosts)[self->members[i]];
+        hosts[i] = view ? view->hosts[hosts[i]] : hosts[i];
         crowded |= shared->crowded[self->members[i]];
     }
 
     uint64_t mode = float_mode_enter();
-    plait_status status = shared->graph ? placement_create_on(shared->graph, shared->ways, hosts,
-                                                              self->size, crowded, out, why)
-                                        : placement_create(hosts, self->size, crowded, out, why);
+    plait_status status = has_sites ? placement_create_on(view ? view->graph : shared->graph,
+                                                          view ? view->ways : shared->ways, hosts,
+                                                          self->size, crowded, out, why)
+                                    : placement_create(hosts, self->size, crowded, out, why);
     float_mode_leave(mode);
     free(hosts);
     return status;
@@ -49,47 +55,85 @@ static pace choose_pace(const group *self)
     return chosen;
 }
 
-/* The ranks are those of the parent, or without one, all of the job. */
-static plait_status open_group(context *shared, const group *parent, const int *ranks, int count,
-                               uint64_t id, group *out, fault *why)
+plait_status group_open_scope(const group *self, birth purpose, scope **out, fault *why)
 {
-    int *members = calloc((size_t)count + 1, sizeof *members);
-    group self = {.shared = shared, .id = id, .size = count, .members = members};
+    return scope_open(self->shared->core, hash_add(self->id, purpose), self->members, self->size,
+                      self->rank, out, why);
+}
+
+/* Once its scope is open, the others may have made calls that count on it. */
+static plait_status open_parts(group *self, fault *why)
+{
+    const context *shared = self->shared;
+    plait_status status = shared->elastic ? ledger_create(self, &self->commits, why) : PLAIT_OK;
+
+    if (status == PLAIT_OK && shared->wellbeing && is_on_fabric(self) &&
+        placement_host_count(self->cache.where) > 1)
+        status = course_create(self, &self->changes, why);
+    if (status != PLAIT_OK) {
+        scope_fail(self->home, why);
+        group_end(self, why);
+        group_close(self);
+    }
+    return status;
+}
+
+/* Member i is ranks[i] of the parent. With no parent those are the job's, and with none, all. */
+static plait_status open_group(group wanted, const group *parent, const int *ranks, group *out,
+                               fault *why)
+{
+    context *shared = wanted.shared;
+    int *members = calloc((size_t)wanted.size + 1, sizeof *members);
 
     if (!members)
         return fault_no_memory(why);
-    for (int i = 0; i < count; i++) {
-        self.members[i] = parent ? parent->members[ranks[i]] : i;
-        if (self.members[i] == shared->rank)
-            self.rank = i;
+    for (int i = 0; i < wanted.size; i++) {
+        members[i] = parent ? parent->members[ranks[i]] : ranks ? ranks[i] : i;
+        if (members[i] == shared->rank)
+            wanted.rank = i;
     }
-    self.timeout_ns = parent ? parent->timeout_ns : 0;
+    wanted.members = members;
 
-    placement *where = !parent && shared->whole ? placement_hold(shared->whole) : NULL;
-    plait_status status = where ? PLAIT_OK : place(&self, &where, why);
+    placement *where = !ranks && shared->whole ? placement_hold(shared->whole) : NULL;
+    plait_status status = where ? PLAIT_OK : group_place(&wanted, NULL, &where, why);
     if (status != PLAIT_OK)
         goto free_members;
-    self.cache = plans_open(where, choose_pace(&self), shared->grain.scratch_bytes);
-    status = scope_open(shared->core, id, self.members, count, self.rank, &self.home, why);
+    wanted.cache = plans_open(where, choose_pace(&wanted), shared->grain.scratch_bytes);
+    status =
+        scope_open(shared->core, wanted.id, members, wanted.size, wanted.rank, &wanted.home, why);
     if (status != PLAIT_OK)
         goto close_plans;
-    *out = self; /* NOLINT(clang-analyzer-unix.Malloc): the copy holds the members */
-    return PLAIT_OK;
+    *out = wanted;
+    return open_parts(out, why);
 
 close_plans:
-    plans_close(&self.cache);
+    plans_close(&wanted.cache);
 free_members:
     free(members);
     return status;
 }
 
+plait_status group_open_given(context *shared, uint64_t id, const int *members, int count,
+                              int64_t timeout_ns, group *out, fault *why)
+{
+    const group wanted = {
+        .shared = shared, .id = id, .size = count, .timeout_ns = timeout_ns, .is_job = true};
+
+    return open_group(wanted, NULL, members, out, why);
+}
+
 plait_status group_open_job(context *shared, int64_t timeout_ns, group *out, fault *why)
 {
-    plait_status status = open_group(shared, NULL, NULL, shared->size, BORN_AS_JOB, out, why);
+    return group_open_given(shared, BORN_AS_JOB, NULL, shared->size, timeout_ns, out, why);
+}
 
-    if (status == PLAIT_OK)
-        out->timeout_ns = timeout_ns;
-    return status;
+static plait_status open_subgroup(const group *parent, const int *ranks, int count, uint64_t id,
+                                  group *out, fault *why)
+{
+    const group wanted = {
+        .shared = parent->shared, .id = id, .size = count, .timeout_ns = parent->timeout_ns};
+
+    return open_group(wanted, parent, ranks, out, why);
 }
 
 /* ---- From a list ---- */
@@ -145,8 +189,7 @@ plait_status group_open_listed(group *parent, const int *ranks, int count, group
     offspring *born = find_offspring(parent, hash);
     if (!born)
         return fault_no_memory(why);
-    status =
-        open_group(parent->shared, parent, ranks, count, hash_add(hash, born->count), out, why);
+    status = open_subgroup(parent, ranks, count, hash_add(hash, born->count), out, why);
     born->count += status == PLAIT_OK;
     return status;
 }
@@ -177,18 +220,43 @@ plait_status group_open_split(group *parent, const int32_t *pairs, group *out, f
     qsort_r(ranks, (size_t)count, sizeof *ranks, by_key, (void *)pairs);
 
     uint64_t id = hash_add(hash_add(hash_add(parent->id, BORN_SPLIT), sequence), (uint64_t)color);
-    plait_status status = open_group(parent->shared, parent, ranks, count, id, out, why);
+    plait_status status = open_subgroup(parent, ranks, count, id, out, why);
     free(ranks);
     return status;
+}
+
+/* ---- Ending ---- */
+
+bool group_is_settled(const group *self)
+{
+    return scope_is_settled(self->home) && (!self->commits || ledger_is_empty(self->commits));
+}
+
+void group_abort(group *self, const fault *why, bool is_hasty)
+{
+    scope_fail(self->home, why);
+    if (self->shrinking)
+        agreement_resign(self->shrinking, why);
+    if (self->commits && is_hasty)
+        ledger_give_up(self->commits, why);
 }
 
 void group_end(group *self, const fault *why)
 {
     scope_end(self->home, why);
+    if (self->commits)
+        ledger_end(self->commits, why);
+    if (self->changes)
+        course_end(self->changes, why);
 }
 
 void group_close(group *self)
 {
+    agreement_release(self->shrinking);
+    if (self->commits)
+        ledger_free(self->commits);
+    if (self->changes)
+        course_free(self->changes);
     scope_close(self->home);
     plans_close(&self->cache);
     free(self->children);

@@ -1,28 +1,47 @@
 #include "group/request.h"
 
+#include "group/course.h"
+#include "group/ledger.h"
+
 static void make_move(const move *wanted)
 {
     if (wanted->bytes)
         memmove(wanted->to, wanted->from, wanted->bytes);
 }
 
-static void on_end(task *ended)
+static void let_go(struct request *self)
 {
-    struct request *self = OWNER_OF(ended, struct request, base);
-
-    if (!ended->is_message) {
-        if (ended->status == PLAIT_OK)
-            make_move(&self->after);
+    if (self->using)
         plan_release(self->using);
-        bins_give(&self->owner->shared->memory, self->room, self->room_bytes);
+    bins_give(&self->owner->shared->memory, self->room, self->room_bytes);
+}
+
+void request_finish(struct request *self, plait_status status)
+{
+    if (!self->base.is_message) {
+        if (status == PLAIT_OK)
+            make_move(&self->after);
+        let_go(self);
     }
+    self->status = status;
+    self->done = true;
     if (self->ended)
         self->ended(self);
 }
 
-static plait_status begin(group *owner, struct request *out, fault *why)
+static void on_end(task *ended)
 {
-    const fault *failure = scope_failure(owner->home);
+    struct request *self = OWNER_OF(ended, struct request, base);
+
+    if (self->owner->commits && !ended->is_message && !self->is_own)
+        ledger_review(self->owner->commits);
+    else
+        request_finish(self, ended->status);
+}
+
+static plait_status begin(group *owner, const scope *home, struct request *out, fault *why)
+{
+    const fault *failure = scope_failure(home);
 
     if (failure) {
         *why = *failure;
@@ -30,6 +49,8 @@ static plait_status begin(group *owner, struct request *out, fault *why)
     }
     out->owner = owner;
     out->ended = NULL;
+    out->done = false;
+    out->is_own = home != owner->home;
     out->base.ended = on_end;
     out->base.title = NULL;
     out->base.timeout_ns = owner->timeout_ns;
@@ -39,89 +60,132 @@ static plait_status begin(group *owner, struct request *out, fault *why)
 
 /* ---- Collectives ---- */
 
-static plait_status choose_plan(group *owner, const call *given, const checked_call *checked,
-                                plan **out, fault *why)
+static plait_status choose_plan(struct request *self, uint32_t sequence, fault *why)
 {
-    const context *shared = owner->shared;
-    /* A partial sum of integers could wrap, and its quotient would be wrong. */
-    bool exact_average = given->op == PLAIT_AVG && dtype_is_integer(given->dtype);
-    demand need = {
-        .kind = given->kind,
-        .pairwise = given->blocks == SHAPE_PAIRWISE,
-        .ordered = collective_reduces(given->kind) && (shared->reproducible || exact_average),
-        .wanted = shared->wanted,
-        .root = given->root,
-    };
-    plan_key key = {.kind = given->kind, .root = given->root, .in_place = checked->in_place};
+    group *owner = self->owner;
+    operation *posted = &self->collective;
+    plans *cache = &owner->cache;
+    plan *chosen = NULL;
+    plait_status status = owner->changes && !self->is_own
+                              ? course_plans(owner->changes, sequence, &cache, why)
+                              : PLAIT_OK;
 
-    need.block_bytes = need.pairwise ? 0 : checked->longest * checked->buffers.element_bytes;
-    return plans_get(&owner->cache, owner->members, owner->rank, &need, key, out, why);
-}
-
-static plait_status prepare(group *owner, const call *given, checked_call *checked,
-                            struct request *out, fault *why)
-{
-    operation *posted = &out->collective;
-    plait_status status = call_check(given, owner->rank, owner->size, out->room, checked, why);
-
-    if (status != PLAIT_OK || (status = choose_plan(owner, given, checked, &out->using, why)))
+    if (status != PLAIT_OK || (status = plans_get(cache, owner->members, owner->rank, &self->need,
+                                                  self->key, &chosen, why)))
         return status;
 
-    size_t slice = out->using->slice_bytes >> __builtin_ctzll(checked->buffers.element_bytes);
-    size_t rounds = checked->longest <= slice ? 1 : (checked->longest + slice - 1) / slice;
+    size_t slice = chosen->slice_bytes >> __builtin_ctzll(posted->buffers.element_bytes);
+    size_t rounds = self->longest <= slice ? 1 : (self->longest + slice - 1) / slice;
     if (rounds > INT32_MAX) {
-        plan_release(out->using);
+        plan_release(chosen);
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "%zu elements are too many for one call among %d ranks", checked->longest,
+                         "%zu elements are too many for one call among %d ranks", self->longest,
                          owner->size);
     }
+    if (self->using)
+        plan_release(self->using);
+    self->using = chosen;
+    posted->signature.digest = chosen->digest ^ self->counts_digest;
+    posted->signature.algorithm = (uint8_t)chosen->key.method;
+    posted->code = chosen->code;
+    posted->slice = slice;
+    posted->rounds = (uint32_t)rounds;
+    posted->window = chosen->window;
+    return PLAIT_OK;
+}
 
+plait_status request_plan_again(struct request *self, fault *why)
+{
+    return choose_plan(self, self->collective.signature.sequence, why);
+}
+
+static void describe(const call *given, const checked_call *checked, struct request *out)
+{
+    const context *shared = out->owner->shared;
     bool pairwise = given->blocks == SHAPE_PAIRWISE;
-    posted->signature = (frame){
+    /* A partial sum of integers could wrap, and its quotient would be wrong. */
+    bool exact_average = given->op == PLAIT_AVG && dtype_is_integer(given->dtype);
+
+    out->need = (demand){
+        .kind = given->kind,
+        .block_bytes = pairwise ? 0 : checked->longest * checked->buffers.element_bytes,
+        .pairwise = pairwise,
+        .ordered = collective_reduces(given->kind) && !out->is_own &&
+                   (shared->reproducible || exact_average),
+        .wanted = out->is_own ? ALGORITHM_ANY : shared->wanted,
+        .root = given->root,
+    };
+    out->key = (plan_key){.kind = given->kind, .root = given->root, .in_place = checked->in_place};
+    out->longest = checked->longest;
+    out->counts_digest = pairwise ? 0 : checked->counts_digest;
+    out->after = checked->after;
+    out->collective.signature = (frame){
         .count = pairwise ? 0 : checked->total,
-        .digest = out->using->digest ^ (pairwise ? 0 : checked->counts_digest),
         .root = (uint16_t)given->root,
         .kind = (uint8_t)given->kind,
         .shape = (uint8_t)given->blocks,
         .dtype = (uint8_t)given->dtype,
         .op = (uint8_t)given->op,
-        .algorithm = (uint8_t)out->using->key.method,
     };
-    posted->code = out->using->code;
-    posted->buffers = checked->buffers;
-    posted->slice = slice;
-    posted->rounds = (uint32_t)rounds;
-    posted->window = out->using->window;
-    return PLAIT_OK;
+    out->collective.buffers = checked->buffers;
+    out->collective.hasty = false;
+    out->collective.serves = NULL;
+}
+
+static plait_status prepare(const scope *home, const call *given, struct request *out, fault *why)
+{
+    group *owner = out->owner;
+    checked_call checked;
+
+    out->using = NULL;
+    out->room_bytes = call_room_bytes(given, owner->size);
+    out->room = out->room_bytes ? bins_take(&owner->shared->memory, out->room_bytes) : NULL;
+
+    plait_status status =
+        out->room_bytes && !out->room
+            ? fault_no_memory(why)
+            : call_check(given, owner->rank, owner->size, out->room, &checked, why);
+    if (status == PLAIT_OK) {
+        describe(given, &checked, out);
+        status = choose_plan(out, scope_sequence(home), why);
+    }
+    if (status == PLAIT_OK && owner->commits && !out->is_own)
+        status = ledger_enter(owner->commits, out, given, &checked, why);
+    if (status == PLAIT_OK) {
+        make_move(&checked.before);
+        return PLAIT_OK;
+    }
+    let_go(out);
+    return fault_set(why, status, "%s%s: %s", collective_name(given->kind),
+                     given->blocks == SHAPE_EVEN ? "" : "v", why->text);
 }
 
 plait_status request_collective(group *owner, const call *given, bool hasty, struct request *out,
                                 fault *why)
 {
-    bins *memory = &owner->shared->memory;
-    checked_call checked;
-    plait_status status = begin(owner, out, why);
+    plait_status status = begin(owner, owner->home, out, why);
 
+    if (status == PLAIT_OK)
+        status = prepare(owner->home, given, out, why);
+    if (status == PLAIT_ERROR_MEMORY && owner->commits)
+        scope_fail(owner->home, why);
     if (status != PLAIT_OK)
         return status;
-    out->room_bytes = call_room_bytes(given, owner->size);
-    out->room = out->room_bytes ? bins_take(memory, out->room_bytes) : NULL;
-    status = out->room_bytes && !out->room ? fault_no_memory(why)
-                                           : prepare(owner, given, &checked, out, why);
-    if (status != PLAIT_OK) {
-        bins_give(memory, out->room, out->room_bytes);
-        fault_write(why, status, "%s%s: %s", collective_name(given->kind),
-                    given->blocks == SHAPE_EVEN ? "" : "v", why->text);
-        return status;
-    }
-    make_move(&checked.before);
-    out->after = checked.after;
     out->collective.hasty = hasty;
-    out->collective.serves = NULL;
     out->base.is_latency |=
         owner->traffic == PLAIT_CLASS_DEFAULT && given->kind == COLLECTIVE_ALLTOALL;
     operation_post(owner->home, &out->collective);
+    if (owner->changes)
+        course_check(owner->changes);
     return PLAIT_OK;
+}
+
+plait_status request_own(group *owner, const scope *home, const call *given, struct request *out,
+                         fault *why)
+{
+    plait_status status = begin(owner, home, out, why);
+
+    return status != PLAIT_OK ? status : prepare(home, given, out, why);
 }
 
 /* ---- Messages ---- */
@@ -154,7 +218,7 @@ plait_status request_message(group *owner, const post *given, struct request *ou
 {
     const context *shared = owner->shared;
     message *posted = &out->letter;
-    plait_status status = begin(owner, out, why);
+    plait_status status = begin(owner, owner->home, out, why);
 
     if (status != PLAIT_OK || (status = check_post(owner, given, why)) != PLAIT_OK)
         return status;

@@ -15,6 +15,15 @@ struct request {
     /* If not NULL, it is called when the call ends. It must not call the engine. */
     void (*ended)(struct request *self);
 
+    /* An elastic collective is done some time after its operation. */
+    bool done;
+    plait_status status;
+
+    demand need;
+    plan_key key;
+    size_t longest;
+    uint32_t counts_digest;
+    bool is_own;
     plan *using;
     size_t *room;
     size_t room_bytes;
@@ -40,9 +49,20 @@ plait_status request_message(group *owner, const post *given, struct request *ou
 /* Of a request that is done. */
 static inline plait_status request_status(const struct request *self, fault *why)
 {
-    if (self->base.status != PLAIT_OK)
+    if (self->status != PLAIT_OK)
         *why = *scope_failure(self->owner->home);
-    return self->base.status;
+    return self->status;
 }
+
+/* ---- For the parts of a group ---- */
+
+/* A collective of plait's own, with even blocks, ready to be posted to another of the group's
+ * scopes. It is planned on the whole fabric. */
+plait_status request_own(group *owner, const scope *home, const call *given, struct request *out,
+                         fault *why);
+/* Of a collective that has not started. */
+plait_status request_plan_again(struct request *self, fault *why);
+/* It does not call the engine. */
+void request_finish(struct request *self, plait_status status);
 
 #endif

@@ -99,13 +99,12 @@ static bool calls_again(player *self)
 {
     fault why;
 
-    if (!self->pending.base.done || self->pending.base.status ||
-        self->call_count == self->on->wanted->calls)
+    if (!self->pending.done || self->pending.status || self->call_count == self->on->wanted->calls)
         return false;
     if (call_next(self, &why) == PLAIT_OK)
         return true;
     scope_fail(self->job.home, &why);
-    self->pending.base.status = why.status;
+    self->pending.status = why.status;
     return false;
 }
 
@@ -115,8 +114,8 @@ static void drive(player *self)
         for (int to; (to = engine_next_addressee(self->shared.core)) >= 0;)
             flush(self, to);
     } while (engine_work(self->shared.core) || calls_again(self));
-    self->on->done_count += self->pending.base.done && !self->done;
-    self->done = self->pending.base.done;
+    self->on->done_count += self->pending.done && !self->done;
+    self->done = self->pending.done;
 }
 
 static void deliver(void *owner, int from, int to, const frame *head)

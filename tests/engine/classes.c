@@ -79,11 +79,11 @@ static bool second_ends_first(collective first, collective second, plait_class o
     }
     post_call(self, 0, first, LONG_COUNT);
     rig_run_for(&self->job, 300 * MICROSECOND_NS);
-    assert_false(self->requests[0][0].base.done);
+    assert_false(self->requests[0][0].done);
     post_call(self, 1, second, LONG_COUNT / 4);
     assert_ok(rig_wait(&self->job, &self->requests[0][1], &why), why);
 
-    bool overtook = !self->requests[0][0].base.done;
+    bool overtook = !self->requests[0][0].done;
     stage_close(self);
     return overtook;
 }
@@ -109,7 +109,7 @@ TEST(bulk_traffic_is_not_starved)
     rig_run_for(&self->job, 100 * MICROSECOND_NS);
     post_call(self, 1, COLLECTIVE_ALLGATHER, CHUNK_BYTES);
     assert_ok(rig_wait(&self->job, &self->requests[0][1], &why), why);
-    assert_false(self->requests[0][0].base.done);
+    assert_false(self->requests[0][0].done);
     stage_close(self);
 }
 

@@ -45,7 +45,7 @@ static void expect_failure(rig *job, int rank, plait_status status, int culprit,
     snprintf(name, sizeof name, "rank %d (host%d)", culprit, job->hosts[culprit]);
     if (rig_wait(job, &requests[rank], why) != status)
         fail_msg("seed %" PRIu64 ": rank %d ended with %s", job->seed, rank,
-                 plait_status_name(requests[rank].base.status));
+                 plait_status_name(requests[rank].status));
     assert_contains(why->text, name);
 }
 

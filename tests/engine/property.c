@@ -122,7 +122,7 @@ static scene *scene_draw(uint64_t seed)
 static bool is_done(const caller *self, int index)
 {
     for (int i = 0; i < self->request_counts[index]; i++) {
-        if (!self->requests[index][i].base.done)
+        if (!self->requests[index][i].done)
             return false;
     }
     return true;

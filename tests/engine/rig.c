@@ -92,7 +92,7 @@ void rig_post(rig *self, group *on, const call *given, struct request *out)
 
 plait_status rig_wait(rig *self, const struct request *pending, fault *why)
 {
-    while (!pending->base.done)
+    while (!pending->done)
         assert_true(cluster_step(self->net));
     return request_status(pending, why);
 }
