@@ -3,8 +3,7 @@
 
 #include "api/session.h"
 
-/* With the lock held. The opener has filled in the group, if its status is PLAIT_OK. */
-static plait_status adopt(session *owner, plait_comm *made, plait_status status, plait_comm **out)
+plait_status comm_adopt(session *owner, plait_comm *made, plait_status status, plait_comm **out)
 {
     if (status != PLAIT_OK) {
         free(made);
@@ -12,7 +11,12 @@ static plait_status adopt(session *owner, plait_comm *made, plait_status status,
     }
     made->owner = owner;
     made->holders = 1;
+    list_init(&made->on_agreement.link);
     list_append(&owner->comms, &made->link);
+    owner->job_count += made->inner.is_job;
+    /* Opening a group may have begun an agreement on the fabric. */
+    if (!engine_is_idle(owner->shared.core))
+        progress_hand_over(owner->driver);
     *out = made;
     return PLAIT_OK;
 }
@@ -24,6 +28,7 @@ void comm_release_and_unlock(plait_comm *self)
     if (--self->holders == 0) {
         list_remove(&self->link);
         group_close(&self->inner);
+        list_remove(&self->on_agreement.link);
         free(self);
     }
 
@@ -33,21 +38,21 @@ void comm_release_and_unlock(plait_comm *self)
         session_free(owner);
 }
 
-static void fail(plait_comm *self, const char *deed)
+static void fail(plait_comm *self, const char *deed, bool is_hasty)
 {
     session *owner = self->owner;
     fault why;
 
     fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) %s", owner->shared.rank,
                 job_host_name(owner->members, owner->shared.rank), deed);
-    scope_fail(self->inner.home, &why);
+    group_abort(&self->inner, &why, is_hasty);
     progress_hand_over(owner->driver);
 }
 
-/* Finalizing the job's group ends all groups. */
+/* Leaving the job ends all groups. */
 static bool is_ended_by(const plait_comm *self, const plait_comm *finalized)
 {
-    return self == finalized || finalized->is_job;
+    return self == finalized || finalized->leaves;
 }
 
 /* A job that is being finalized waits for the calls of all its groups. */
@@ -61,7 +66,7 @@ static void run_wait_hook(void *awaited)
     comm_lock(self);
     list_each (each, &owner->comms, plait_comm, link) {
         if (each == self || (self->finalizing && is_ended_by(each, self)))
-            fail(each, "was interrupted");
+            fail(each, "was interrupted", true);
     }
     comm_unlock(self);
 }
@@ -83,10 +88,9 @@ static plait_status open_job(session *owner, plait_comm **out)
     progress_lock(owner->driver);
 
     plait_status status =
-        made ? group_open_job(&owner->shared, owner->options.timeout_ns, &made->inner, &last_error)
-             : fault_no_memory(&last_error);
-    if ((status = adopt(owner, made, status, out)) == PLAIT_OK)
-        (*out)->is_job = true;
+        made ? session_open_group(owner, &made->inner, &last_error) : fault_no_memory(&last_error);
+    if ((status = comm_adopt(owner, made, status, out)) == PLAIT_OK)
+        owner->newest_id = (*out)->inner.id;
     else
         session_leave(owner, 0, true, &ignored);
     progress_unlock(owner->driver);
@@ -106,8 +110,9 @@ plait_status plait_init(const plait_config *config, plait_comm **comm)
     plait_status status = session_start(config, &started, &last_error);
     if (status != PLAIT_OK || (status = open_job(started, &world)) != PLAIT_OK)
         return status;
-    /* It shows a blocked port now, and links all ranks so that news of a failure reaches each. */
-    if ((status = plait_barrier(world, NULL)) != PLAIT_OK) {
+    /* It shows a blocked port now, and links all ranks so that news of a failure reaches each. A
+     * rank that joins late is in the group whatever happens, and must be there to shrink it. */
+    if ((status = plait_barrier(world, NULL)) != PLAIT_OK && !started->joined_late) {
         fault cause = last_error;
 
         plait_finalize(world);
@@ -132,7 +137,7 @@ plait_status plait_subgroup(plait_comm *comm, const int *ranks, int count, plait
             fault_set(&last_error, PLAIT_ERROR_ABORTED, "subgroup: this rank has left the job");
     if (status == PLAIT_OK)
         status = group_open_listed(&comm->inner, ranks, count, &made->inner, &last_error);
-    status = adopt(comm->owner, made, status, subgroup);
+    status = comm_adopt(comm->owner, made, status, subgroup);
     comm_unlock(comm);
     return status;
 }
@@ -147,7 +152,7 @@ static plait_status open_split(plait_comm *comm, const int32_t *pairs, plait_com
         status = fault_set(&last_error, PLAIT_ERROR_ABORTED, "split: this rank has left the job");
     if (status == PLAIT_OK)
         status = group_open_split(&comm->inner, pairs, &made->inner, &last_error);
-    status = adopt(comm->owner, made, status, out);
+    status = comm_adopt(comm->owner, made, status, out);
     comm_unlock(comm);
     return status;
 }
@@ -174,7 +179,7 @@ plait_status plait_split(plait_comm *comm, int color, int key, plait_comm **subg
 
 static bool is_quiet(const plait_comm *self)
 {
-    return scope_is_settled(self->inner.home);
+    return group_is_settled(&self->inner);
 }
 
 static bool calls_have_finished(const void *finalized)
@@ -207,12 +212,13 @@ plait_status plait_finalize(plait_comm *comm)
         return refuse("finalize: a callback must not finalize");
     comm_lock(comm);
     comm->finalizing = true;
+    comm->leaves = comm->inner.is_job && --owner->job_count == 0;
     comm_await(comm, calls_have_finished, comm, FOREVER_NS);
 
     bool had_failed = scope_failure(comm->inner.home);
     fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) has finalized", owner->shared.rank,
                 job_host_name(owner->members, owner->shared.rank));
-    owner->leaving |= comm->is_job;
+    owner->leaving |= comm->leaves;
     list_each (each, &owner->comms, plait_comm, link) {
         if (is_ended_by(each, comm))
             group_end(&each->inner, &why);
@@ -220,7 +226,7 @@ plait_status plait_finalize(plait_comm *comm)
     progress_hand_over(owner->driver);
     progress_until(owner->driver, callbacks_have_returned, comm, FOREVER_NS);
     /* After a failure, the calls have told the program what is wrong already. */
-    if (comm->is_job && session_leave(owner, comm->inner.timeout_ns, had_failed, &why) &&
+    if (comm->leaves && session_leave(owner, comm->inner.timeout_ns, had_failed, &why) &&
         !had_failed) {
         last_error = why;
         status = why.status;
@@ -236,7 +242,7 @@ plait_status plait_abort(plait_comm *comm)
     if (session_is_inherited(comm->owner))
         return refuse_child("abort");
     comm_lock(comm);
-    fail(comm, "has aborted the group");
+    fail(comm, "has aborted the group", false);
     comm_unlock(comm);
     return PLAIT_OK;
 }
@@ -251,6 +257,11 @@ int plait_rank(const plait_comm *comm)
 int plait_size(const plait_comm *comm)
 {
     return comm ? comm->inner.size : 0;
+}
+
+int plait_job_rank(const plait_comm *comm, int rank)
+{
+    return comm && rank >= 0 && rank < comm->inner.size ? comm->inner.members[rank] : -1;
 }
 
 plait_status plait_set_timeout(plait_comm *comm, int64_t timeout_ms)

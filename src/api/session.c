@@ -139,6 +139,10 @@ static plait_status start_engine(session *self, fault *why)
     if (status != PLAIT_OK)
         return status;
     shared->core = network_engine(self->net);
+    shared->wellbeing = network_health(self->net);
+    shared->elastic = self->options.elastic;
+    if (council_create(shared->core, &shared->assembly, why) != PLAIT_OK)
+        return why->status;
     log_write(&self->log, LOG_INFO, "plait %s: %d ranks, %s kernels%s", plait_version(),
               shared->size, reduce_kernel_name(),
               shared->crowded[shared->rank] ? ", more ranks than cores" : "");
@@ -173,6 +177,11 @@ plait_status session_start(const plait_config *config, session **out, fault *why
     return status;
 }
 
+plait_status session_open_group(session *self, group *out, fault *why)
+{
+    return group_open_job(&self->shared, self->options.timeout_ns, out, why);
+}
+
 static bool is_settled(const void *core)
 {
     return engine_unsettled_rank(core) < 0;
@@ -203,6 +212,7 @@ plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault
 void session_free(session *self)
 {
     progress_free(self->driver);
+    council_free(self->shared.assembly);
     network_free(self->net);
     bins_clear(&self->shared.memory);
     routes_free(self->shared.ways);

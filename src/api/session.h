@@ -16,7 +16,9 @@ typedef struct session {
     progress *driver;
     context shared;
     list comms;
-    bool leaving;
+    int job_count;      /* of the job's groups that have not been finalized */
+    uint64_t newest_id; /* of those */
+    bool leaving, joined_late;
     int (*wait_hook)(void *argument);
     void *wait_hook_argument;
     int64_t wait_hook_period_ns; /* FOREVER_NS if there is none */
@@ -27,7 +29,8 @@ struct plait_comm {
     group inner;
     session *owner;
     list link;
-    bool is_job, finalizing;
+    bool finalizing, leaves; /* leaves: the job, by being finalized */
+    chore on_agreement;
     int holders;        /* the program until it finalizes, and each request */
     int callback_count; /* that are still to return */
 };
@@ -47,6 +50,8 @@ extern _Thread_local fault last_error;
 
 /* ---- session.c ---- */
 plait_status session_start(const plait_config *config, session **out, fault *why);
+/* With the lock held. The group that plait_init returns. */
+plait_status session_open_group(session *self, group *out, fault *why);
 /* With the lock held, when all groups have ended. Says goodbye, closes every connection, and
  * relays for as long as others need that, but only briefly if the job has failed. */
 plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault *why);
@@ -76,6 +81,10 @@ static inline void comm_unlock(const plait_comm *self)
 {
     progress_unlock(self->owner->driver);
 }
+
+/* With the lock held. It takes the zeroed memory, or NULL, in which a group has been opened with
+ * that status. */
+plait_status comm_adopt(session *owner, plait_comm *made, plait_status status, plait_comm **out);
 
 /* progress_until, with the program's wait hook. The caller holds the group. */
 bool comm_await(plait_comm *self, condition done, const void *argument, int64_t wait_ns);

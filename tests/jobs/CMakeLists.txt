@@ -15,3 +15,7 @@ endforeach()
 plait_test(jobs_allocations SOURCES allocations.c USES test_jobs plait_static)
 target_link_options(test_jobs_allocations PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+
+foreach(name IN ITEMS elastic shrink)
+    plait_test(jobs_${name} SOURCES ${name}.c USES test_jobs plait)
+endforeach()

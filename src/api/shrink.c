@@ -1,0 +1,67 @@
+/* Going on with the ranks of a group that are left. */
+#include <stdlib.h>
+
+#include "api/session.h"
+
+static bool is_settled(const void *comm)
+{
+    return group_is_settled(&((const plait_comm *)comm)->inner);
+}
+
+static bool has_agreed(const void *comm)
+{
+    return agreement_has_ended(((const plait_comm *)comm)->inner.shrinking);
+}
+
+static void announce(chore *due)
+{
+    progress_announce(OWNER_OF(due, plait_comm, on_agreement)->owner->driver);
+}
+
+/* The calls in flight come first, so that this rank's errors are known, and the others' calls do
+ * not fail for want of it. */
+static plait_status agree(plait_comm *comm, fault *why)
+{
+    comm_await(comm, is_settled, comm, FOREVER_NS);
+    if (comm->owner->leaving)
+        return fault_set(why, PLAIT_ERROR_ABORTED, "this rank has left the job");
+    comm->on_agreement.run = announce;
+    if (group_begin_shrink(&comm->inner, &comm->on_agreement, why) != PLAIT_OK)
+        return why->status;
+    if (!comm_await(comm, has_agreed, comm, FOREVER_NS) || comm->owner->leaving)
+        return fault_set(why, PLAIT_ERROR_ABORTED, "this rank has left the job");
+    return PLAIT_OK;
+}
+
+plait_status plait_shrink(plait_comm *comm, plait_comm **survivors)
+{
+    if (!comm || !survivors)
+        return refuse("shrink: %s is NULL", comm ? "survivors" : "comm");
+    if (session_is_inherited(comm->owner))
+        return refuse_child("shrink");
+
+    session *owner = comm->owner;
+    if (progress_is_own_thread(owner->driver))
+        return refuse("shrink: a callback must not shrink");
+
+    plait_comm *made = calloc(1, sizeof *made);
+    fault why;
+    comm_lock(comm);
+    comm->holders++;
+
+    plait_status status = made ? agree(comm, &why) : fault_no_memory(&why);
+    if (status == PLAIT_OK)
+        status = group_open_shrunk(&comm->inner, &made->inner, &why);
+    if (status == PLAIT_OK) {
+        log_write(&owner->log, made->inner.size < comm->inner.size ? LOG_WARN : LOG_INFO,
+                  "goes on as rank %d of the %d that are left of %d", made->inner.rank,
+                  made->inner.size, comm->inner.size);
+        owner->newest_id = owner->newest_id == comm->inner.id ? made->inner.id : owner->newest_id;
+    } else {
+        fault_write(&last_error, status, "shrink: %s", why.text);
+        log_write(&owner->log, LOG_ERROR, "%s", last_error.text);
+    }
+    status = comm_adopt(owner, made, status, survivors);
+    comm_release_and_unlock(comm);
+    return status;
+}
