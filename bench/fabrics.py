@@ -11,15 +11,16 @@ import dataclasses
 import importlib.util
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import cli
 import host
 import jobs
+import lab_faults
 import lab_spraying
 import lab_torch
 from lab import Lab, Trial
+from rows import Row
 from targets import KIB
 
 BCUBE = "bcube:3x3@200Mbit"
@@ -45,28 +46,6 @@ DDP = {UNEVEN_RAILS: 1.1, BCUBE: 1.6, ONE_RAIL: 0.95}
 TORUS_ALGORITHMS = ("sequential", "pipelined", "split")
 TORUS_RATIOS = (1, 1.5, 2, 3, 4)
 VGG19_BYTES = 575_000_000
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    details: str
-    ratio: float
-    least: float | None = None
-    most: float | None = None
-
-    @property
-    def judged(self) -> bool:
-        return self.least is not None or self.most is not None
-
-    @property
-    def met(self) -> bool:
-        return (self.least or 0) <= self.ratio <= (self.most or float("inf"))
-
-    def __str__(self) -> str:
-        limits = [f"{sign} {n}" for sign, n in ((">=", self.least), ("<=", self.most)) if n]
-        verdict = f"{'met' if self.met else 'missed':6} {', '.join(limits)}" if self.judged else ""
-        return f"{self.name:50}{self.details:66}{self.ratio:6.3f}  {verdict}".rstrip()
 
 
 def against_bound(lab: Lab, trial: Trial, least: float) -> Row:
@@ -187,10 +166,25 @@ def classes(lab: Lab) -> Iterator[Row]:
     yield Row("all traffic, over the optimum", details, lab_spraying.share_of_link(own), 0.85)
 
 
+def elastic(lab: Lab) -> Iterator[Row]:
+    """16 MiB in place: the time with PLAIT_ELASTIC=1 over that without"""
+    for fabric in REGULAR:
+        plain_s, plain_mib = lab_faults.steady(lab, fabric, elastic=False)
+        own_s, own_mib = lab_faults.steady(lab, fabric, elastic=True)
+        details = f"{own_s:.3f} against {plain_s:.3f}; "
+        details += f"a rank's peak memory {own_mib:.1f} MiB against {plain_mib:.1f}"
+        yield Row(fabric, details, own_s / plain_s, most=1.1)
+
+
 SUITES = {
     suite.__name__: suite
-    for suite in (regular, irregular, bml, torus, simulator, training, ddp, spraying, classes)
+    for suite in (
+        *(regular, irregular, bml, torus, simulator, training, ddp, spraying, classes),
+        *(lab_faults.stalls, lab_faults.faults, lab_faults.long_outage),
+        *(lab_faults.deaths, lab_faults.failures, elastic),
+    )
 }
+MPI_SUITES = ("regular", "irregular")
 TORCH_SUITES = ("regular", "irregular", "ddp", "classes")
 
 
@@ -224,14 +218,16 @@ def main() -> int:
     suites = cli.list_of(list(SUITES))
     add("--only", type=suites, default=SUITES, help="some of " + ", ".join(SUITES))
     add("--plot", type=Path, metavar="FILE", help="draw the torus algorithms; needs matplotlib")
+    add("--plot-failures", type=Path, metavar="FILE", help="draw the suite failures; likewise")
     arguments = parser.parse_args()
     lab = Lab(arguments.build.resolve() / "bin", timeout_s=200)
-    if not (lab.programs / host.PROGRAMS["openmpi"]).exists():
+    has_mpi = (lab.programs / host.PROGRAMS["openmpi"]).exists()
+    if set(arguments.only) & set(MPI_SUITES) and not has_mpi:
         parser.error(f"{arguments.build} was not built with -DPLAIT_BENCH=ON")
     if set(arguments.only) & set(TORCH_SUITES) and not importlib.util.find_spec("torch"):
         parser.error(f"{sys.executable} has no torch, which {', '.join(TORCH_SUITES)} need")
 
-    print("Seconds a call on float32, measured on emulated links.")
+    print("Seconds a call on elements of 4 bytes, measured on emulated links.")
     verdicts = []
     try:
         for name in arguments.only:
@@ -241,6 +237,8 @@ def main() -> int:
                 verdicts += [row.met] if row.judged else []
         if arguments.plot:
             plot_torus(lab, arguments.plot)
+        if arguments.plot_failures:
+            lab_faults.plot_failures(lab, arguments.plot_failures)
     except jobs.JobError as error:
         sys.exit(f"a job failed: {error}")
     print(f"\n{sum(verdicts)} of {len(verdicts)} targets met; all values were right.")
