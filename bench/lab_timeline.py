@@ -71,7 +71,7 @@ class Timeline:
         last: dict[int, float] = {}
         gaps = []
         for line in self.lines["call"]:
-            before = last.get(line["rank"], line["start"])
+            before = last.get(line["rank"], float(line["start"]))
             last[line["rank"]] = line["clock"]
             if before < until and line["clock"] > since:
                 gaps.append(line["clock"] - before)

@@ -9,6 +9,7 @@ function(plait_cli_test name)
 endfunction()
 
 plait_test(cli_harness SOURCES test_harness.c USES plait_harness)
+plait_test(cli_ramp SOURCES test_ramp.c USES plait_endure)
 plait_cli_test(run)
 plait_cli_test(events)
 plait_cli_test(compare)
