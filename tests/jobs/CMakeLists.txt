@@ -11,6 +11,8 @@ foreach(name IN ITEMS arguments buffers faults groups hook hosts lifetime memory
     plait_test(jobs_${name} SOURCES ${name}.c USES test_jobs plait)
 endforeach()
 
+plait_test(jobs_forks SOURCES forks.c USES test_jobs plait)
+
 # The linker can redirect only those calls that it links itself, hence the static library.
 plait_test(jobs_allocations SOURCES allocations.c USES test_jobs plait_static)
 target_link_options(test_jobs_allocations PRIVATE

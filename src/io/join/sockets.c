@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "io/clock.h"
+#include "io/join/orphans.h"
 
 enum {
     /* Listeners, event queues and wake-ups, a shared memory file, and a handshake or two. */
@@ -44,10 +45,10 @@ static void avoid_bbr(int fd)
  * the kernel picks for them stays free for a listener. */
 static int open_socket(const endpoint *kind)
 {
-    int fd = socket(kind->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = orphans_socket(kind->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     if (fd < 0)
-        return -errno;
+        return fd;
     if (kind->any.sa_family == AF_INET6)
         set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     if (kind->any.sa_family != AF_UNIX) {
@@ -143,9 +144,7 @@ int socket_dial_from(const address *source, const endpoint *target)
 
 int socket_accept(int listener)
 {
-    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-    return fd < 0 ? -errno : fd;
+    return orphans_accept(listener, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
 
 bool socket_peer(int fd, endpoint *out)

@@ -1,5 +1,5 @@
-/* Non-blocking, close-on-exec sockets that raise no SIGPIPE. The caller owns each descriptor.
- * A failure is a negative errno. */
+/* Non-blocking, close-on-exec sockets that raise no SIGPIPE. A child of fork does not keep them.
+ * The caller owns each descriptor. A failure is a negative errno. */
 #ifndef PLAIT_IO_JOIN_SOCKETS_H
 #define PLAIT_IO_JOIN_SOCKETS_H
 
