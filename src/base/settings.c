@@ -182,6 +182,11 @@ static plait_status parse_elastic(const char *text, settings *out, fault *why)
     return parse_switch(text, &out->elastic, why);
 }
 
+static plait_status parse_join(const char *text, settings *out, fault *why)
+{
+    return copy_trimmed(text, strlen(text), out->join, sizeof out->join, why);
+}
+
 static plait_status parse_paths(const char *text, settings *out, fault *why)
 {
     int64_t count = 0;
@@ -227,6 +232,7 @@ static const settings_row table[] = {
     {"PLAIT_PORTS", parse_ports, NULL, "the TCP ports on which ranks listen"},
     {"PLAIT_REPRODUCIBLE", parse_reproducible, "0", "sums in one fixed order over ranks"},
     {"PLAIT_ELASTIC", parse_elastic, "0", "a collective ends alike on all ranks that survive it"},
+    {"PLAIT_JOIN", parse_join, NULL, "hosts of a running job that this rank is to join"},
     {"PLAIT_PATHS", parse_paths, "8", "the connections over which a NIC's traffic is sprayed"},
     {"PLAIT_REORDER_WINDOW", parse_reorder_window, "64M",
      "how much bulk data may come out of order"},

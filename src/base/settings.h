@@ -22,6 +22,7 @@ typedef struct settings {
     char key[1024];
     uint16_t first_port, last_port; /* 0 for any */
     bool reproducible, elastic;
+    char join[2048]; /* hosts of a running job, as given; empty for a rank that starts one */
     int paths;
     size_t reorder_bytes;
     log_level log;

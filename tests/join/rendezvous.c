@@ -162,7 +162,7 @@ static meeting stand_in(int rank, int size, settings *options, secret *key)
     made.place.port = ntohs(mesh_master().v4.sin_port);
     made.own = (card){.rank = rank, .size = size, .host_name = "stand-in"};
     made.own.transports = TRANSPORT_SHM | TRANSPORT_TCP;
-    meeting_secret(&made, key);
+    meeting_secret(made.options, made.place.port, key);
     return made;
 }
 

@@ -1,6 +1,7 @@
 #include "io/discover/chart.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/units.h"
 
@@ -106,7 +107,7 @@ static bool place_sites(chart *self, const roster *all)
 
 plait_status chart_adopt(fabric *graph, const roster *all, chart *out, fault *why)
 {
-    chart made = {graph, calloc((size_t)all->site_count, sizeof *made.hosts),
+    chart made = {graph, calloc((size_t)all->capacity, sizeof *made.hosts),
                   calloc((size_t)graph->nic_count + 1, sizeof *made.addresses), NULL};
     plait_status status = made.hosts && made.addresses ? PLAIT_OK : fault_no_memory(why);
 
@@ -117,6 +118,41 @@ plait_status chart_adopt(fabric *graph, const roster *all, chart *out, fault *wh
     else
         *out = made;
     return status;
+}
+
+/* An address that a rank on another host has too says nothing, and nor does an unplugged NIC's. */
+void chart_extend(chart *self, const roster *all)
+{
+    const member *late = &all->members[all->size - 1];
+    const card *of = &late->card;
+    int host = FABRIC_NONE;
+
+    if (!self->graph || all->leaders[late->site] != of->rank)
+        return;
+    for (const address *it = of->addresses; it < of->addresses + of->address_count; it++) {
+        int nic = it->shared || address_is_loopback(it)
+                      ? FABRIC_NONE
+                      : fabric_find_address(self->graph, address_text(it));
+
+        if (host == FABRIC_NONE && nic != FABRIC_NONE && self->graph->nics[nic].link != FABRIC_NONE)
+            host = self->graph->nics[nic].host;
+    }
+    self->hosts[late->site] = host;
+}
+
+void chart_rename_nics(chart *self, const member *own)
+{
+    if (!self->graph || self->hosts[own->site] == FABRIC_NONE)
+        return;
+
+    const fabric_host *host = &self->graph->hosts[self->hosts[own->site]];
+
+    for (int nic = host->first_nic; nic < host->first_nic + host->nic_count; nic++) {
+        const address *now = chart_find_address(&self->graph->nics[nic], &own->card);
+
+        if (now && *self->addresses[nic].nic)
+            memcpy(self->addresses[nic].nic, now->nic, sizeof now->nic);
+    }
 }
 
 void chart_clear(chart *self)

@@ -47,6 +47,7 @@ void card_write(const card *self, writer *to)
     write_bytes(to, self->cpus, cpu_words * sizeof *self->cpus);
     write_u8(to, (uint8_t)self->transports);
     write_u8(to, self->reproducible);
+    write_u8(to, self->elastic);
     write_u8(to, (uint8_t)self->source);
     write_text(to, self->algorithm);
     write_u16(to, self->port);
@@ -55,7 +56,7 @@ void card_write(const card *self, writer *to)
         write_address(&self->addresses[i], to);
 }
 
-bool card_read(reader *from, card *out)
+static bool read_fields(reader *from, card *out)
 {
     memset(out, 0, sizeof *out);
     out->rank = read_u16(from);
@@ -68,18 +69,35 @@ bool card_read(reader *from, card *out)
     read_bytes(from, out->cpus, read_count(from, CARD_CPU_WORDS) * sizeof *out->cpus);
     out->transports = (unsigned)read_count(from, TRANSPORT_SHM | TRANSPORT_TCP);
     out->reproducible = read_count(from, 1);
+    out->elastic = read_count(from, 1);
     out->source = (fabric_source)read_count(from, SOURCE_PROBE);
     read_text(from, out->algorithm, sizeof out->algorithm);
     out->port = read_u16(from);
     out->address_count = read_count(from, CARD_ADDRESSES_MAX);
     for (size_t i = 0; i < out->address_count; i++)
         read_address(from, &out->addresses[i]);
-    return !from->failed && out->rank < out->size && out->size <= RANKS_MAX && *out->host_name &&
-           out->transports;
+    return !from->failed && *out->host_name && out->transports;
+}
+
+bool card_read(reader *from, card *out)
+{
+    return read_fields(from, out) && out->rank < out->size && out->size <= RANKS_MAX;
+}
+
+bool card_read_newcomer(reader *from, card *out)
+{
+    bool is_card = read_fields(from, out);
+
+    out->rank = CARD_NO_RANK;
+    out->size = 0;
+    return is_card;
 }
 
 const char *card_text_in(const card *self, char *buffer, size_t size)
 {
-    snprintf(buffer, size, "rank %d (%s)", self->rank, self->host_name);
+    if (self->rank == CARD_NO_RANK)
+        snprintf(buffer, size, "a new rank (%s)", self->host_name);
+    else
+        snprintf(buffer, size, "rank %d (%s)", self->rank, self->host_name);
     return buffer;
 }

@@ -10,6 +10,7 @@ enum {
     CARD_ADDRESSES_MAX = 32,
     CARD_CPU_WORDS = 16,
     CARD_BYTES_MAX = 1536, /* encoded */
+    CARD_NO_RANK = -1,     /* of a newcomer, who waits to join a running job */
 };
 
 /* Where a rank takes the fabric from. */
@@ -33,7 +34,7 @@ typedef struct card {
     char host_name[65];
 
     /* The settings on which all ranks must agree. */
-    bool reproducible;
+    bool reproducible, elastic;
     unsigned transports;
     fabric_source source;
     char algorithm[32];
@@ -42,8 +43,11 @@ typedef struct card {
 void card_write(const card *self, writer *to);
 /* False if the bytes are no card. */
 bool card_read(reader *from, card *out);
+/* Likewise, but whatever the bytes say, it has no rank. */
+bool card_read_newcomer(reader *from, card *out);
 
-/* "rank 2 (gpu-07)". The text lives until the end of the enclosing block. */
+/* "rank 2 (gpu-07)" or "a new rank (gpu-07)". The text lives until the end of the enclosing block.
+ */
 const char *card_text_in(const card *self, char *buffer, size_t size);
 #define card_text(self) card_text_in(self, (char[96]){0}, 96)
 

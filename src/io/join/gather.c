@@ -10,6 +10,7 @@
 #include "io/clock.h"
 #include "io/join/door.h"
 #include "io/join/guests.h"
+#include "io/join/listeners.h"
 #include "io/join/sockets.h"
 
 static const int64_t listen_again_ns = 100 * MILLISECOND_NS;
@@ -44,18 +45,6 @@ static void admit(void *context, const hello *claims, int fd)
     guests_admit(&((gathering *)context)->guests, claims->from, fd);
 }
 
-static int listen_as_master(const launch *place)
-{
-    address loopback;
-
-    if (!place->loopback_only || !address_parse(place->master, &loopback))
-        return socket_listen_everywhere(place->port);
-
-    endpoint at = endpoint_at(&loopback, place->port);
-
-    return socket_listen(&at);
-}
-
 static plait_status try_port(gathering *self, int64_t now_ns, fault *why)
 {
     const meeting *meet = self->meeting;
@@ -66,6 +55,8 @@ static plait_status try_port(gathering *self, int64_t now_ns, fault *why)
             self->twin_search_ns = now_ns;
         return PLAIT_OK;
     }
+    if (fd < 0 && self->twin && visit_found_porch(self->twin))
+        return fault_job_is_running(meet, why);
     if (fd < 0)
         return fault_set(why, PLAIT_ERROR_SYSTEM,
                          "%s cannot listen on port %u, which is MASTER_PORT + 1 (%s); choose "
@@ -196,7 +187,7 @@ plait_status gather_as_master(const meeting *meet, roster *out, fault *why)
 
     if (poller_create(&self.poller, why))
         return why->status;
-    meeting_secret(meet, &self.key);
+    meeting_secret(meet->options, meet->place.port, &self.key);
     door_open(&self.door, self.poller,
               (door_rules){&self.key, PURPOSE_RENDEZVOUS, 0, meet->log, &self, judge, admit});
 

@@ -21,6 +21,7 @@ enum {
 enum {
     PURPOSE_RENDEZVOUS = 1,
     PURPOSE_DATA = 2,
+    PURPOSE_JOIN = 3,   /* a running job */
     PURPOSE_RELAY = 16, /* asks for the next hop of a circuit */
     PURPOSE_VIGIL = 17, /* stays open until the dialer needs no relay any more */
     PURPOSE_PROBE = 18,

@@ -1,6 +1,5 @@
 #include "io/join/joined.h"
 
-#include <errno.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,77 +7,11 @@
 
 #include "io/clock.h"
 #include "io/discover/discover.h"
+#include "io/join/knock.h"
+#include "io/join/listeners.h"
 #include "io/join/machine.h"
-#include "io/join/rendezvous.h"
+#include "io/join/porch.h"
 #include "io/join/sockets.h"
-
-static int listen_at_port(const meeting *meet, uint16_t port)
-{
-    endpoint loopback = endpoint_at(&meet->own.addresses[0], port);
-
-    return meet->place.loopback_only ? socket_listen(&loopback) : socket_listen_everywhere(port);
-}
-
-static bool is_reserved(const launch *place, int port)
-{
-    return place->port && (port == place->port || port == place->firewall_port);
-}
-
-/* The kernel may pick the very port that rank 0 is about to ask for. */
-static int listen_at_any_port(const meeting *meet)
-{
-    int fd = listen_at_port(meet, 0);
-
-    if (fd < 0 || !is_reserved(&meet->place, socket_port(fd)))
-        return fd;
-
-    int other = listen_at_port(meet, 0);
-
-    close(fd);
-    return other;
-}
-
-/* Two ranks that ask for one port at the same instant may both be refused, hence a second pass. */
-static int listen_in_range(const meeting *meet)
-{
-    int first = meet->options->first_port, count = meet->options->last_port - first + 1;
-    int fd = -EADDRINUSE;
-
-    for (int i = 0; i < 2 * count && (fd == -EADDRINUSE || fd == -EACCES); i++) {
-        int port = first + (meet->own.rank + i) % count;
-
-        if (!is_reserved(&meet->place, port))
-            fd = listen_at_port(meet, (uint16_t)port);
-    }
-    return fd;
-}
-
-/* Whether a TCP port is needed is known only from the roster, so the lack of one is not yet an
- * error. */
-static plait_status open_listeners(job *self, meeting *meet, fault *why)
-{
-    const settings *options = meet->options;
-    endpoint local = endpoint_local(meet->own.process);
-
-    if (options->transports & TRANSPORT_SHM) {
-        self->local_listener = socket_listen(&local);
-        if (self->local_listener < 0)
-            return fault_set(why, PLAIT_ERROR_SYSTEM,
-                             "%s cannot listen on a Unix socket (%s); PLAIT_TRANSPORTS=tcp needs "
-                             "none",
-                             card_text(&meet->own), errno_text(-self->local_listener));
-    }
-    if (!(options->transports & TRANSPORT_TCP))
-        return PLAIT_OK;
-    if (machine_list_addresses(meet->place.loopback_only ? "lo" : options->ifaces, &meet->own, why))
-        return why->status;
-    self->tcp_listener = options->first_port ? listen_in_range(meet) : listen_at_any_port(meet);
-    if (self->tcp_listener >= 0)
-        meet->own.port = socket_port(self->tcp_listener);
-    else
-        log_write(&meet->log, LOG_INFO, "has no TCP port: %s", errno_text(-self->tcp_listener));
-    return PLAIT_OK;
-}
 
 static void close_needless_listeners(job *self)
 {
@@ -100,38 +33,49 @@ static void start_card(meeting *meet)
     own->size = meet->place.size;
     own->transports = meet->options->transports;
     own->reproducible = meet->options->reproducible;
+    own->elastic = meet->options->elastic;
     snprintf(own->algorithm, sizeof own->algorithm, "%s", meet->options->algorithm);
     machine_identify(own);
 }
 
+static plait_status start_sodium(fault *why)
+{
+    return sodium_init() < 0 ? fault_set(why, PLAIT_ERROR_SYSTEM, "libsodium cannot start")
+                             : PLAIT_OK;
+}
+
+static void warn_if_open_to_all(const meeting *meet)
+{
+    if (!*meet->options->key && meet->place.port && !listens_on_loopback(&meet->place))
+        log_write(&meet->log, LOG_WARN,
+                  "PLAIT_KEY is not set, so anyone who reaches port %u of %s can join the job",
+                  meet->place.port, meet->own.elastic ? "any of its hosts" : meet->place.master);
+}
+
+static plait_status stand_alone(job *self, const meeting *meet, fault *why)
+{
+    plait_status status = roster_start(&meet->own, &self->roster, why);
+
+    return status ? status : roster_finish(&self->roster, why);
+}
+
+/* Also for a job of one that others may join. */
 static plait_status meet_others(job *self, meeting *meet, fault *why)
 {
     if (descriptors_reserve(meet->place.size, why))
         return why->status;
-    if (sodium_init() < 0)
-        return fault_set(why, PLAIT_ERROR_SYSTEM, "libsodium cannot start");
-    start_card(meet);
-    randombytes_buf(&meet->own.process, sizeof meet->own.process);
-    meet->own.process |= 1;
-    if (open_listeners(self, meet, why))
+    if (start_sodium(why) || listeners_open(self, meet, why))
         return why->status;
+    if (meet->place.size == 1) {
+        plait_status status = stand_alone(self, meet, why);
+
+        randombytes_buf(self->roster.salt, sizeof self->roster.salt);
+        return status;
+    }
     if (meet->config->store_set)
         return meet_through_store(meet, &self->roster, why);
-    if (!*meet->options->key && !meet->place.loopback_only)
-        log_write(&meet->log, LOG_WARN,
-                  "PLAIT_KEY is not set, so anyone who reaches port %u of %s can join the job",
-                  meet->place.port, meet->place.master);
     return self->rank == 0 ? gather_as_master(meet, &self->roster, why)
                            : visit_master(meet, &self->roster, why);
-}
-
-static plait_status stand_alone(job *self, meeting *meet, fault *why)
-{
-    start_card(meet);
-
-    plait_status status = roster_start(&meet->own, &self->roster, why);
-
-    return status ? status : roster_finish(&self->roster, why);
 }
 
 static plait_status meet_and_discover(job *self, meeting *meet, fault *why)
@@ -144,7 +88,10 @@ static plait_status meet_and_discover(job *self, meeting *meet, fault *why)
     for (int rank = 0; rank < size; rank++)
         meet->lines[rank] = -1;
 
-    plait_status status = size == 1 ? stand_alone(self, meet, why) : meet_others(self, meet, why);
+    warn_if_open_to_all(meet);
+
+    plait_status status = size == 1 && !meet->own.elastic ? stand_alone(self, meet, why)
+                                                          : meet_others(self, meet, why);
 
     if (!status) {
         secret_derive(meet->options->key, self->roster.salt, sizeof self->roster.salt, &self->key);
@@ -154,6 +101,35 @@ static plait_status meet_and_discover(job *self, meeting *meet, fault *why)
         descriptor_close(&meet->lines[rank]);
     free(meet->lines);
     return status;
+}
+
+static plait_status join_late(job *self, meeting *meet, fault *why)
+{
+    welcome given;
+
+    if (start_sodium(why) || knock(self, meet, &given, why))
+        return why->status;
+    self->rank = meet->log.rank = given.rank;
+    self->roster = given.roster;
+    self->wiring = given.wiring;
+    self->given_group = given.group;
+    chart_rename_nics(&self->wiring, &self->roster.members[self->rank]);
+    secret_derive(meet->options->key, self->roster.salt, sizeof self->roster.salt, &self->key);
+    warn_if_open_to_all(meet);
+    return descriptors_reserve(self->roster.size, why);
+}
+
+/* At first only a host's lowest rank tries for the port. So rank 0 holds it, and has it free again
+ * when it starts another job. */
+static plait_status prepare_for_growth(job *self, const meeting *meet, fault *why)
+{
+    if (!meet->place.port)
+        return PLAIT_OK;
+    if (porch_create(self, meet, &self->porch, why))
+        return why->status;
+    if (self->roster.leaders[self->roster.members[self->rank].site] == self->rank)
+        porch_claim(self->porch, clock_now_ns());
+    return PLAIT_OK;
 }
 
 static plait_status join(const plait_config *config, const settings *options, fabric_source source,
@@ -173,12 +149,18 @@ static plait_status join(const plait_config *config, const settings *options, fa
     if (!self)
         return fault_no_memory(why);
     *self = (job){.rank = meet.place.rank, .local_listener = -1, .tcp_listener = -1};
-    status = meet_and_discover(self, &meet, why);
+    start_card(&meet);
+    status = *options->join ? join_late(self, &meet, why) : meet_and_discover(self, &meet, why);
+    self->log = meet.log;
+    atomic_init(&self->size, self->roster.size);
+    if (!status && options->elastic)
+        status = prepare_for_growth(self, &meet, why);
+    else if (!status)
+        close_needless_listeners(self);
     if (status) {
         job_free(self);
         return status;
     }
-    close_needless_listeners(self);
     log_write(&meet.log, LOG_INFO, "joined %d ranks on %d hosts in %s", self->roster.size,
               self->roster.host_count, duration_text(clock_now_ns() - meet.began_ns));
     *out = self;
@@ -194,8 +176,14 @@ plait_status job_probe(const settings *options, char **text, fault *why)
 {
     const plait_config config = PLAIT_CONFIG_INIT;
     job *self = NULL;
-    plait_status status = join(&config, options, SOURCE_PROBE, &self, why);
+    settings fixed = *options;
 
+    fixed.elastic = false;
+    *fixed.join = '\0';
+
+    plait_status status = join(&config, &fixed, SOURCE_PROBE, &self, why);
+
+    sodium_memzero(fixed.key, sizeof fixed.key);
     if (status)
         return status;
     *text = NULL;
@@ -211,8 +199,8 @@ void job_free(job *self)
 {
     if (!self)
         return;
-    descriptor_close(&self->tcp_listener);
-    descriptor_close(&self->local_listener);
+    porch_free(self->porch);
+    listeners_close(self);
     chart_clear(&self->wiring);
     roster_free(&self->roster);
     sodium_memzero(&self->key, sizeof self->key);
@@ -226,12 +214,22 @@ int job_rank(const job *self)
 
 int job_size(const job *self)
 {
-    return self->roster.size;
+    return atomic_load_explicit(&self->size, memory_order_acquire);
+}
+
+int job_first_size(const job *self)
+{
+    return self->roster.first_size;
 }
 
 int job_capacity(const job *self)
 {
-    return self->roster.size;
+    return self->roster.capacity;
+}
+
+bool job_is_gone(const job *self, int rank)
+{
+    return atomic_load(&self->roster.members[rank].gone_at) != 0;
 }
 
 const char *job_host_name(const job *self, int rank)

@@ -9,10 +9,16 @@
 
 struct job {
     int rank;
+    /* The roster's. It is stored with release once new members are written, and loaded with
+     * acquire, since other threads read them without a lock. */
+    atomic_int size;
     roster roster;
     chart wiring;
     secret key;                       /* of the data connections */
     int local_listener, tcp_listener; /* -1 if not needed, or taken */
+    struct porch *porch;              /* NULL if nobody can join through this rank */
+    uint64_t given_group;             /* for a rank that has joined late */
+    logger log;
 };
 
 #endif

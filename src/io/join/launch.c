@@ -198,17 +198,18 @@ static plait_status read_master(const char *given, bool under_srun, char *const 
     return PLAIT_OK;
 }
 
-static plait_status read_meeting_place(const plait_config *config, const settings *options,
-                                       char *const *environment, launch *out, fault *why)
+void launch_set_port(launch *self, const settings *options, uint16_t port)
 {
-    const launcher *slurm = find_slurm(environment);
-    const char *given = config->master_addr && *config->master_addr
-                            ? config->master_addr
-                            : environment_get(environment, "MASTER_ADDR");
-    bool under_srun =
-        describes(environment, slurm, out) && (!given || find_launcher(environment) == slurm);
-    int port = under_srun ? slurm_port(environment) : DEFAULT_MASTER_PORT;
+    bool is_open = port >= options->first_port && port <= options->last_port;
 
+    self->port = port;
+    self->firewall_port = self->loopback_only || is_open ? 0 : options->last_port;
+}
+
+/* The port that is passed is the default of MASTER_PORT, or 0 for none. */
+static plait_status read_port(const plait_config *config, const settings *options,
+                              char *const *environment, int port, launch *out, fault *why)
+{
     if (config->master_port < 0 || config->master_port >= UINT16_MAX)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
                          "the config's master_port is %d; give one from 1 to 65534",
@@ -217,28 +218,78 @@ static plait_status read_meeting_place(const plait_config *config, const setting
         port = config->master_port;
     else if (read_number(environment, "MASTER_PORT", 1, UINT16_MAX - 1, &port, why))
         return why->status;
+    if (port)
+        launch_set_port(out, options, (uint16_t)(port + 1));
+    return PLAIT_OK;
+}
+
+static const char *given_master(const plait_config *config, char *const *environment)
+{
+    return config->master_addr && *config->master_addr
+               ? config->master_addr
+               : environment_get(environment, "MASTER_ADDR");
+}
+
+static plait_status read_meeting_place(const plait_config *config, const settings *options,
+                                       char *const *environment, launch *out, fault *why)
+{
+    const launcher *slurm = find_slurm(environment);
+    const char *given = given_master(config, environment);
+    bool under_srun =
+        describes(environment, slurm, out) && (!given || find_launcher(environment) == slurm);
+
     if (read_master(given, under_srun, environment, out, why))
         return why->status;
-    out->port = (uint16_t)(port + 1);
-    if (!out->loopback_only && (out->port < options->first_port || out->port > options->last_port))
-        out->firewall_port = options->last_port;
-    return PLAIT_OK;
+    return read_port(config, options, environment,
+                     under_srun ? slurm_port(environment) : DEFAULT_MASTER_PORT, out, why);
+}
+
+/* With a store, MASTER_ADDR keeps the porch on loopback, but not the ranks. */
+static plait_status read_porch_beside_store(const plait_config *config, const settings *options,
+                                            char *const *environment, launch *out, fault *why)
+{
+    const char *given = given_master(config, environment);
+    bool loopback_only = out->loopback_only;
+
+    if ((given || loopback_only) && read_master(given, false, environment, out, why))
+        return why->status;
+    out->loopback_only = loopback_only;
+    return read_port(config, options, environment, 0, out, why);
+}
+
+static plait_status read_start(const plait_config *config, const settings *options,
+                               char *const *environment, launch *out, fault *why)
+{
+    if (read_place(config, environment, out, why))
+        return why->status;
+
+    /* An elastic job of one says by its MASTER_ADDR that ranks on other hosts may join it. */
+    bool stays_alone = out->size == 1 && !(options->elastic && given_master(config, environment));
+
+    out->loopback_only =
+        stays_alone || strcmp(options->ifaces, "lo") == 0 || launcher_says_local(environment, out);
+    if (config->store_set)
+        return options->elastic ? read_porch_beside_store(config, options, environment, out, why)
+                                : PLAIT_OK;
+    return out->size > 1 || options->elastic
+               ? read_meeting_place(config, options, environment, out, why)
+               : PLAIT_OK;
 }
 
 plait_status launch_read(const plait_config *config, const settings *options,
                          char *const *environment, launch *out, fault *why)
 {
-    launch read = {0};
+    launch read = {.rank = -1};
 
     if (!config->store_set != !config->store_get)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
                          "the config has only one of store_set and store_get; give both");
-    if (read_place(config, environment, &read, why))
-        return why->status;
-    read.loopback_only = read.size == 1 || strcmp(options->ifaces, "lo") == 0 ||
-                         launcher_says_local(environment, &read);
-    if (read.size > 1 && !config->store_set &&
-        read_meeting_place(config, options, environment, &read, why))
+    if (*options->join && !options->elastic)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "PLAIT_JOIN is set, but only an elastic job can be joined; set "
+                         "PLAIT_ELASTIC=1 on all ranks");
+    if (*options->join ? read_port(config, options, environment, DEFAULT_MASTER_PORT, &read, why)
+                       : read_start(config, options, environment, &read, why))
         return why->status;
     *out = read;
     return PLAIT_OK;

@@ -4,12 +4,12 @@
 
 #include "io/clock.h"
 
-void meeting_secret(const meeting *self, secret *out)
+void meeting_secret(const settings *options, uint16_t port, secret *out)
 {
     uint8_t context[18] = "plait rendezvous";
 
-    store_u16(context + 16, self->place.port);
-    secret_derive(self->options->key, context, sizeof context, out);
+    store_u16(context + 16, port);
+    secret_derive(options->key, context, sizeof context, out);
 }
 
 void entry_write(const meeting *self, writer *to)

@@ -39,10 +39,22 @@ plait_status meet_through_store(const meeting *self, roster *out, fault *why);
 plait_status visit_dial(const meeting *self, int poller, const secret *key, dial **out, fault *why);
 plait_status visit_enter(const meeting *self, int fd, roster *out, fault *why);
 
+/* Whether a running job's porch has turned the dial away. */
+bool visit_found_porch(const dial *call);
+plait_status fault_job_is_running(const meeting *self, fault *why);
+
 /* ---- What the ways have in common ---- */
 
-/* The port goes into it, so that jobs without a key which share PLAIT_PORTS stay apart. */
-void meeting_secret(const meeting *self, secret *out);
+/* A patient dial to the place's master, on each of its ports in turn. If the name does not resolve,
+ * the status is PLAIT_ERROR_ARGUMENT, and the text only the resolver's. The caller frees it. */
+plait_status dial_master(const launch *place, int poller, const secret *key, hello claims,
+                         dial **out, fault *why);
+/* Whether an attempt of that dial is on the place's first port, which no other job should use. */
+bool dial_is_direct(const launch *place, const dial *call, size_t index);
+
+/* The port goes into it, so that jobs without a key which share PLAIT_PORTS stay apart. With a
+ * store it is 0. */
+void meeting_secret(const settings *options, uint16_t port, secret *out);
 
 void entry_write(const meeting *self, writer *to);
 /* Reads all that is left. */

@@ -12,8 +12,9 @@ enum {
 
 plait_status roster_start(const card *first, roster *out, fault *why)
 {
-    member *members = calloc((size_t)first->size, sizeof *members);
-    int *leaders = calloc((size_t)first->size, sizeof *leaders);
+    int capacity = first->elastic ? MIN(first->size + ROSTER_LATE_MAX, RANKS_MAX) : first->size;
+    member *members = calloc((size_t)capacity, sizeof *members);
+    int *leaders = calloc((size_t)capacity, sizeof *leaders);
 
     if (!members || !leaders) {
         free(members);
@@ -21,7 +22,12 @@ plait_status roster_start(const card *first, roster *out, fault *why)
         return fault_no_memory(why);
     }
     members[0].card = *first;
-    *out = (roster){.size = first->size, .present = 1, .members = members, .leaders = leaders};
+    *out = (roster){.size = first->size,
+                    .present = 1,
+                    .first_size = first->size,
+                    .capacity = capacity,
+                    .members = members,
+                    .leaders = leaders};
     return PLAIT_OK;
 }
 
@@ -48,6 +54,19 @@ static plait_status check_setting(const char *name, const card *first, const cha
                      card_text(first));
 }
 
+plait_status roster_check_settings(const card *first, const card *other, fault *why)
+{
+    if (check_setting("PLAIT_REPRODUCIBLE", first, first->reproducible ? "1" : "0", other,
+                      other->reproducible ? "1" : "0", why) ||
+        check_setting("PLAIT_ELASTIC", first, first->elastic ? "1" : "0", other,
+                      other->elastic ? "1" : "0", why) ||
+        check_setting("PLAIT_ALGORITHM", first, first->algorithm, other, other->algorithm, why) ||
+        check_setting("PLAIT_TRANSPORTS", first, transports_text(first->transports), other,
+                      transports_text(other->transports), why))
+        return PLAIT_ERROR_MISMATCH;
+    return PLAIT_OK;
+}
+
 static plait_status check_agreement(const card *first, const card *other, fault *why)
 {
     if (other->size != first->size)
@@ -60,14 +79,9 @@ static plait_status check_agreement(const card *first, const card *other, fault 
                          "only one of %s and %s runs \"plait probe\"; run it on all ranks",
                          card_text(first), card_text(other));
     if (check_setting("PLAIT_FABRIC", first, first->source == SOURCE_FILE ? "set" : "", other,
-                      other->source == SOURCE_FILE ? "set" : "", why) ||
-        check_setting("PLAIT_REPRODUCIBLE", first, first->reproducible ? "1" : "0", other,
-                      other->reproducible ? "1" : "0", why) ||
-        check_setting("PLAIT_ALGORITHM", first, first->algorithm, other, other->algorithm, why) ||
-        check_setting("PLAIT_TRANSPORTS", first, transports_text(first->transports), other,
-                      transports_text(other->transports), why))
+                      other->source == SOURCE_FILE ? "set" : "", why))
         return PLAIT_ERROR_MISMATCH;
-    return PLAIT_OK;
+    return roster_check_settings(first, other, why);
 }
 
 static plait_status name_twins(const card *one, const card *other, fault *why)
@@ -228,25 +242,30 @@ static void mark_shared_addresses(roster *self, claim *claims)
     }
 }
 
+plait_status roster_check_transport(const card *first, const card *other, fault *why)
+{
+    if (!(first->transports & TRANSPORT_TCP) && other->host != first->host)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                         "%s and %s are on different hosts, but PLAIT_TRANSPORTS is shm; add tcp",
+                         card_text(first), card_text(other));
+    if (first->transports & TRANSPORT_TCP && !other->port)
+        return fault_set(why, PLAIT_ERROR_SYSTEM,
+                         "%s found no TCP port to listen on; PLAIT_PORTS needs a free port for "
+                         "each rank of a host, and one more",
+                         card_text(other));
+    return PLAIT_OK;
+}
+
+/* A job that may grow may come to have other hosts. */
 static plait_status check_transports(const roster *self, fault *why)
 {
     const card *first = &self->members[0].card;
+    plait_status status = PLAIT_OK;
 
-    for (int rank = 0; rank < self->size && self->host_count > 1; rank++) {
-        const member *it = &self->members[rank];
-
-        if (!(first->transports & TRANSPORT_TCP) && it->host)
-            return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                             "%s and %s are on different hosts, but PLAIT_TRANSPORTS is shm; add "
-                             "tcp",
-                             card_text(first), card_text(&it->card));
-        if (first->transports & TRANSPORT_TCP && !it->card.port)
-            return fault_set(why, PLAIT_ERROR_SYSTEM,
-                             "%s found no TCP port to listen on; PLAIT_PORTS needs a free port for "
-                             "each rank of a host, and one more",
-                             card_text(&it->card));
-    }
-    return PLAIT_OK;
+    for (int rank = 0; !status && rank < self->size && (self->host_count > 1 || first->elastic);
+         rank++)
+        status = roster_check_transport(first, &self->members[rank].card, why);
+    return status;
 }
 
 plait_status roster_finish(roster *self, fault *why)
@@ -301,7 +320,7 @@ plait_status roster_name_missing(const roster *self, int64_t waited_ns, fault *w
 static void write_roster(const roster *self, writer *to)
 {
     write_bytes(to, self->salt, sizeof self->salt);
-    for (int rank = 0; rank < self->size; rank++)
+    for (int rank = 0; rank < self->first_size; rank++)
         card_write(&self->members[rank].card, to);
 }
 

@@ -112,7 +112,7 @@ static plait_status put_card(const meeting *self, const shelf *on, fault *why)
 
     write_u32(&to, PROTOCOL_VERSION);
     entry_write(self, &to);
-    meeting_secret(self, &key);
+    meeting_secret(self->options, 0, &key);
     crypto_auth(bytes + to.size, bytes, to.size, key.bytes);
     snprintf(name, sizeof name, "card/%d", self->own.rank);
     return shelf_put(on, name, bytes, to.size + MAC_BYTES, why);
@@ -143,7 +143,7 @@ static plait_status get_card(const meeting *self, const shelf *on, int rank, int
 
     if (record.size > sizeof bytes || !entry_read(&entry, out, &wait_ns) || out->rank != rank)
         return shelf_malformed(name, why);
-    meeting_secret(self, &key);
+    meeting_secret(self->options, 0, &key);
     if (crypto_auth_verify(bytes + mac_at, bytes, mac_at, key.bytes))
         return fault_set(why, PLAIT_ERROR_MISMATCH,
                          "%s and %s have different keys; give all ranks the same PLAIT_KEY",

@@ -37,25 +37,57 @@ static void add_targets(const struct addrinfo *found, uint16_t port, targets *ou
     }
 }
 
-plait_status visit_dial(const meeting *self, int poller, const secret *key, dial **out, fault *why)
+plait_status dial_master(const launch *place, int poller, const secret *key, hello claims,
+                         dial **out, fault *why)
 {
-    hello claims = {PROTOCOL_VERSION, PURPOSE_RENDEZVOUS, (uint32_t)self->own.rank, 0};
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
     targets master = {0};
-    int error = getaddrinfo(self->place.master, NULL, &hints, &found);
+    int error = getaddrinfo(place->master, NULL, &hints, &found);
 
     if (error)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "MASTER_ADDR: %s cannot resolve \"%s\" (%s); set it to a name or an "
-                         "address of rank 0's host",
-                         card_text(&self->own), self->place.master, gai_strerror(error));
-    add_targets(found, self->place.port, &master);
-    if (self->place.firewall_port)
-        add_targets(found, self->place.firewall_port, &master);
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "%s", gai_strerror(error));
+    add_targets(found, place->port, &master);
+    if (place->firewall_port)
+        add_targets(found, place->firewall_port, &master);
     freeaddrinfo(found);
     *out = dial_create(poller, key, claims, true, master.at, master.count, clock_now_ns());
     return *out ? PLAIT_OK : fault_no_memory(why);
+}
+
+bool dial_is_direct(const launch *place, const dial *call, size_t index)
+{
+    return !place->firewall_port || index < call->count / 2;
+}
+
+plait_status visit_dial(const meeting *self, int poller, const secret *key, dial **out, fault *why)
+{
+    hello claims = {PROTOCOL_VERSION, PURPOSE_RENDEZVOUS, (uint32_t)self->own.rank, 0};
+    plait_status status = dial_master(&self->place, poller, key, claims, out, why);
+
+    if (status == PLAIT_ERROR_ARGUMENT)
+        fault_write(why, status,
+                    "MASTER_ADDR: %s cannot resolve \"%s\" (%s); set it to a name or an "
+                    "address of rank 0's host",
+                    card_text(&self->own), self->place.master, why->text);
+    return status;
+}
+
+bool visit_found_porch(const dial *call)
+{
+    for (size_t i = 0; i < call->count; i++)
+        if (call->attempts[i].outcome == DIAL_UNWELCOME)
+            return true;
+    return false;
+}
+
+plait_status fault_job_is_running(const meeting *self, fault *why)
+{
+    return fault_set(why, PLAIT_ERROR_MISMATCH,
+                     "%s came to start a job, but one is running at %s, port %u; set PLAIT_JOIN=%s "
+                     "to join it, or choose another MASTER_PORT",
+                     card_text(&self->own), self->place.master, self->place.port,
+                     self->place.master);
 }
 
 /* A cluster manager may publish the name only once rank 0's container runs, so it asks again. */
@@ -77,21 +109,20 @@ static plait_status dial_once_resolved(const meeting *self, int poller, const se
  * its own start, so a wrong key there is not one of them. */
 static plait_status check_answers(const meeting *self, const dial *call, fault *why)
 {
-    size_t direct = self->place.firewall_port ? call->count / 2 : call->count;
-
     for (size_t i = 0; i < call->count; i++) {
         const attempt *it = &call->attempts[i];
+        bool is_direct = dial_is_direct(&self->place, call, i);
 
         if (it->outcome == DIAL_VERSION) {
             fault_write(why, PLAIT_ERROR_MISMATCH, "rank 0 (%s)", self->place.master);
             return fault_versions_differ(&self->own, why->text, it->shake.acceptor_version, why);
         }
-        if (it->outcome == DIAL_WRONG_KEY && i < direct)
+        if (it->outcome == DIAL_WRONG_KEY && is_direct)
             return fault_set(why, PLAIT_ERROR_MISMATCH,
                              "%s and rank 0 at %s have different keys; give all ranks the same "
                              "PLAIT_KEY, and each job its own MASTER_PORT",
                              card_text(&self->own), endpoint_text(&it->target));
-        if (it->outcome == DIAL_JUNK && i < direct)
+        if (it->outcome == DIAL_JUNK && is_direct)
             return fault_set(why, PLAIT_ERROR_PEER,
                              "something other than plait answers at %s, where rank 0 should listen "
                              "(MASTER_PORT + 1); choose another MASTER_PORT",
@@ -117,8 +148,11 @@ static plait_status explain_absence(const meeting *self, const dial *call, fault
     return PLAIT_ERROR_TIMEOUT;
 }
 
+/* A porch may belong to this program's previous job, which rank 0 is about to leave. */
 static plait_status await_welcome(const meeting *self, int poller, dial *call, fault *why)
 {
+    int64_t porch_ends_ns = MIN(self->deadline_ns, self->began_ns + self->options->peer_timeout_ns);
+
     for (;;) {
         int64_t now_ns = clock_now_ns();
 
@@ -127,6 +161,8 @@ static plait_status await_welcome(const meeting *self, int poller, dial *call, f
             return PLAIT_OK;
         if (check_answers(self, call, why))
             return why->status;
+        if (now_ns >= porch_ends_ns && visit_found_porch(call))
+            return fault_job_is_running(self, why);
         if (now_ns >= self->deadline_ns)
             return explain_absence(self, call, why);
 
@@ -144,7 +180,7 @@ static plait_status reach_master(const meeting *self, int *fd, fault *why)
 
     if (poller_create(&poller, why))
         return why->status;
-    meeting_secret(self, &key);
+    meeting_secret(self->options, self->place.port, &key);
 
     plait_status status = dial_once_resolved(self, poller, &key, &call, why);
 
