@@ -29,16 +29,19 @@ static const struct {
     [ACTION_HEAL] = {"heal", "", "", false},
 };
 
-static plait_status parse_when(event *out, fault *why)
+/* Empties the text if it is a time, and leaves a path. */
+static plait_status parse_when(char *text, int64_t *at_ns, fault *why)
 {
-    out->at_ns = FOREVER_NS;
-    if (strchr(out->file, '/'))
-        return PLAIT_OK;
-    if (parse_duration(out->file, &out->at_ns, why))
-        return why->status;
-    if (out->at_ns >= FOREVER_NS)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "give a time, such as 2s");
-    *out->file = '\0';
+    int64_t time_ns = FOREVER_NS;
+
+    if (!strchr(text, '/')) {
+        if (parse_duration(text, &time_ns, why))
+            return why->status;
+        if (time_ns >= FOREVER_NS)
+            return fault_set(why, PLAIT_ERROR_ARGUMENT, "give a time, such as 2s");
+        *text = '\0';
+    }
+    *at_ns = time_ns;
     return PLAIT_OK;
 }
 
@@ -68,7 +71,7 @@ static plait_status parse_event(event *out, bool in_lab, fault *why)
     out->how = rest;
     if (!name)
         return fault_set(why, PLAIT_ERROR_ARGUMENT, "write TIME:ACTION:WHAT, such as 2s:kill:0");
-    if (parse_when(out, why) || parse_action(name, in_lab, &out->action, why))
+    if (parse_when(out->file, &out->at_ns, why) || parse_action(name, in_lab, &out->action, why))
         return why->status;
 
     bool bare = out->action == ACTION_HEAL || (out->action == ACTION_JOIN && !in_lab);
