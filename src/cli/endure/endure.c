@@ -67,7 +67,7 @@ static ramp expected_sum(const runner *self)
     ramp sum = {0};
 
     for (int rank = 0; rank < plait_size(self->group); rank++)
-        sum = ramp_add(sum, ramp_of(rank, self->call));
+        sum = ramp_add(sum, ramp_of(plait_job_rank(self->group, rank), self->call));
     return sum;
 }
 
@@ -127,6 +127,12 @@ static plait_status settle(runner *self)
     return PLAIT_OK;
 }
 
+static void move_to(runner *self, plait_comm *group)
+{
+    plait_finalize(self->group);
+    self->group = group;
+}
+
 static plait_status conclude(runner *self)
 {
     struct rusage used;
@@ -153,6 +159,22 @@ static plait_status carry_on(runner *self)
     return status ? status : conclude(self);
 }
 
+static plait_status endure(runner *self)
+{
+    plait_status status = carry_on(self);
+
+    while (status == PLAIT_ERROR_PEER || status == PLAIT_ERROR_TIMEOUT) {
+        plait_comm *survivors = NULL;
+
+        status = noted(self, "shrink", plait_shrink(self->group, &survivors));
+        if (status)
+            break;
+        move_to(self, survivors);
+        status = carry_on(self);
+    }
+    return status;
+}
+
 static int join_and_endure(runner *self)
 {
     settings given;
@@ -163,9 +185,10 @@ static int join_and_endure(runner *self)
     self->elastic = given.elastic;
     if (plait_init(NULL, &self->group))
         return cli_fail(ENDURE_PROGRAM, "%s", plait_last_error());
-    self->log = (journal){.options = &self->options, .job_rank = plait_rank(self->group)};
+    self->log = (journal){.options = &self->options,
+                          .job_rank = plait_job_rank(self->group, plait_rank(self->group))};
 
-    plait_status status = carry_on(self);
+    plait_status status = endure(self);
     /* The work is done by now, whatever becomes of the others' goodbyes. */
     plait_finalize(self->group);
     return cli_finish(ENDURE_PROGRAM, status || self->wrong ? EXIT_FAILURE : EXIT_SUCCESS);

@@ -58,7 +58,7 @@ void journal_group(journal *self, const plait_comm *group)
         return;
     open_line(self, "group", now_ns);
     for (int rank = 0; rank < plait_size(group); rank++)
-        printf("%s%d", rank ? ", " : ", \"members\": [", rank);
+        printf("%s%d", rank ? ", " : ", \"members\": [", plait_job_rank(group, rank));
     putchar(']');
     close_line();
 }
