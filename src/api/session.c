@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "io/growth.h"
+
 /* After a failure a relay stays only for the news to pass through it, so that the others' errors
  * name the cause and not the relay. */
 #define FAILED_LINGER_NS SECOND_NS
@@ -86,51 +88,47 @@ static plait_status read_wait_hook(const plait_config *config, session *self, fa
     return PLAIT_OK;
 }
 
-static plait_status describe_fabric(session *self, fault *why)
+void session_note_ranks(session *self)
 {
     context *shared = &self->shared;
 
-    shared->graph = job_fabric(self->members);
-    if (!shared->graph)
-        return PLAIT_OK;
-
-    int *sites = malloc((size_t)shared->size * sizeof *sites);
-
-    shared->sites = sites;
-    if (!sites)
-        return fault_no_memory(why);
-    for (int rank = 0; rank < shared->size; rank++)
-        sites[rank] = job_site(self->members, rank);
-    return routes_create(shared->graph, &shared->ways, why);
+    for (int rank = shared->size; rank < job_size(self->members); rank++) {
+        self->hosts[rank] = job_host(self->members, rank);
+        self->sites[rank] = job_site(self->members, rank);
+        self->crowded[rank] = job_is_crowded(self->members, rank);
+    }
+    shared->size = job_size(self->members);
 }
 
 static plait_status describe_job(session *self, fault *why)
 {
     context *shared = &self->shared;
-    size_t size = (size_t)job_size(self->members);
-    int *hosts = malloc(size * sizeof *hosts);
-    bool *crowded = malloc(size * sizeof *crowded);
+    size_t capacity = (size_t)job_capacity(self->members);
 
-    shared->hosts = hosts;
-    shared->crowded = crowded;
-    if (!hosts || !crowded)
+    shared->hosts = self->hosts = malloc(capacity * sizeof *self->hosts);
+    shared->crowded = self->crowded = malloc(capacity * sizeof *self->crowded);
+    self->sites = malloc(capacity * sizeof *self->sites);
+    if (!self->hosts || !self->crowded || !self->sites)
         return fault_no_memory(why);
+    session_note_ranks(self);
     shared->rank = job_rank(self->members);
-    shared->size = (int)size;
-    for (int rank = 0; rank < shared->size; rank++) {
-        hosts[rank] = job_host(self->members, rank);
-        crowded[rank] = job_is_crowded(self->members, rank);
-    }
     shared->reproducible = self->options.reproducible;
     shared->grain = tuning_default();
+    self->joined_late = shared->rank >= job_first_size(self->members);
     self->log = (logger){self->options.log, shared->rank};
-    return describe_fabric(self, why);
+    shared->graph = job_fabric(self->members);
+    if (!shared->graph)
+        return PLAIT_OK;
+    shared->sites = self->sites;
+    return routes_create(shared->graph, &shared->ways, why);
 }
 
 static plait_status start_engine(session *self, fault *why)
 {
     context *shared = &self->shared;
-    engine_limits limits = tuning_limits(shared->size, self->options.peer_timeout_ns);
+    /* Both ends of a pair must have one allowance, whenever they have joined. */
+    engine_limits limits =
+        tuning_limits(job_first_size(self->members), self->options.peer_timeout_ns);
 
     limits.reorder_bytes = self->options.reorder_bytes;
 
@@ -177,9 +175,32 @@ plait_status session_start(const plait_config *config, session **out, fault *why
     return status;
 }
 
+/* The ranks that are gone are given up at once, so that nothing waits for them. */
+static plait_status open_given_group(session *self, group *out, fault *why)
+{
+    context *shared = &self->shared;
+    int *members = malloc((size_t)shared->size * sizeof *members), count = 0;
+
+    if (!members)
+        return fault_no_memory(why);
+    for (int rank = 0; rank < shared->size; rank++) {
+        if (job_is_gone(self->members, rank))
+            engine_exclude(shared->core, rank, true);
+        else
+            members[count++] = rank;
+    }
+
+    plait_status status = group_open_given(shared, job_given_group(self->members), members, count,
+                                           self->options.timeout_ns, out, why);
+
+    free(members);
+    return status;
+}
+
 plait_status session_open_group(session *self, group *out, fault *why)
 {
-    return group_open_job(&self->shared, self->options.timeout_ns, out, why);
+    return self->joined_late ? open_given_group(self, out, why)
+                             : group_open_job(&self->shared, self->options.timeout_ns, out, why);
 }
 
 static bool is_settled(const void *core)
@@ -193,6 +214,7 @@ plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault
     int64_t wait_ns = MIN(timeout_ns, self->options.peer_timeout_ns);
     plait_status status = PLAIT_OK;
 
+    job_close_porch(self->members);
     network_leave(self->net);
     if (!progress_until(self->driver, is_settled, core, wait_ns)) {
         int late = engine_unsettled_rank(core);
@@ -216,9 +238,9 @@ void session_free(session *self)
     network_free(self->net);
     bins_clear(&self->shared.memory);
     routes_free(self->shared.ways);
-    free((void *)self->shared.sites);
-    free((void *)self->shared.crowded);
-    free((void *)self->shared.hosts);
+    free(self->sites);
+    free(self->crowded);
+    free(self->hosts);
     if (self->members)
         job_free(self->members);
     explicit_bzero(self->options.key, sizeof self->options.key);

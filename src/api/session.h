@@ -15,6 +15,8 @@ typedef struct session {
     network *net;
     progress *driver;
     context shared;
+    int *hosts, *sites; /* the context's, with room for all ranks that may join */
+    bool *crowded;
     list comms;
     int job_count;      /* of the job's groups that have not been finalized */
     uint64_t newest_id; /* of those */
@@ -52,6 +54,8 @@ extern _Thread_local fault last_error;
 plait_status session_start(const plait_config *config, session **out, fault *why);
 /* With the lock held. The group that plait_init returns. */
 plait_status session_open_group(session *self, group *out, fault *why);
+/* With the lock held, when the job has grown. */
+void session_note_ranks(session *self);
 /* With the lock held, when all groups have ended. Says goodbye, closes every connection, and
  * relays for as long as others need that, but only briefly if the job has failed. */
 plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault *why);

@@ -12,6 +12,7 @@ foreach(name IN ITEMS arguments buffers faults groups hook hosts lifetime memory
 endforeach()
 
 plait_test(jobs_forks SOURCES forks.c USES test_jobs plait)
+plait_test(jobs_joining SOURCES joining.c USES test_jobs plait)
 
 # The linker can redirect only those calls that it links itself, hence the static library.
 plait_test(jobs_allocations SOURCES allocations.c USES test_jobs plait_static)
