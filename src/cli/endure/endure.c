@@ -133,6 +133,18 @@ static void move_to(runner *self, plait_comm *group)
     self->group = group;
 }
 
+static plait_status grow(runner *self)
+{
+    plait_comm *grown = NULL;
+    plait_status status = noted(self, "grow", plait_grow(self->group, &grown));
+
+    self->grow_at_ns = clock_now_ns() + GROW_PERIOD_NS;
+    if (status || !grown)
+        return status;
+    move_to(self, grown);
+    return settle(self);
+}
+
 static plait_status conclude(runner *self)
 {
     struct rusage used;
@@ -154,8 +166,11 @@ static plait_status carry_on(runner *self)
 {
     plait_status status = settle(self);
 
-    while (!status && !self->done)
+    while (!status && !self->done) {
         status = reduce_once(self);
+        if (!status && !self->done && self->output[VOTE_GROW])
+            status = grow(self);
+    }
     return status ? status : conclude(self);
 }
 
