@@ -31,11 +31,13 @@ PACKETS_A_SECOND_LEAST = 500_000
 # Each changes the middle load, with a buffer of 256K unless it says otherwise.
 VARIATIONS = {
     "a buffer of 32K": "--reorder-buffer 32K --layers 1",
+    "a buffer of 16K": "--reorder-buffer 16K --layers 1",
     "10 layers": "--layers 10",
     "no DCQCN": "--no-dcqcn --layers 2",
     "no PFC": "--no-pfc",
     "three links failed": "--fail agg0-core0 --fail edge5-agg5 --fail edge9-agg10",
     "links of 5 us": "--link-latency 5us",
+    "links of 5 us, 64K": "--link-latency 5us --reorder-buffer 64K",
     "dispatches of 4M": "--bytes 4M --layers 1",
     "skew 16": "--skew 16",
     "32 experts": "--experts 32",

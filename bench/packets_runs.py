@@ -20,7 +20,7 @@ BUFFERS = ("64K", "128K", "256K", "512K")
 # Those whose outcome depends on the buffer.
 POLICIES = ("flowlet", "spray", "spray+hash", "dfs")
 SEEDS = (1, 2, 3, 4, 5)
-# DFS's constants were chosen with this seed too.
+# DFS's constants were chosen with this seed and the next eleven.
 TUNING_SEED = 101
 FLOWLET_GAPS = ("500ns", "1us", "3us", "10us", "30us")
 

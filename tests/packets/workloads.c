@@ -64,6 +64,29 @@ TEST(bulk_never_overflows_under_dfs_where_spraying_does)
     bed_close(at);
 }
 
+TEST(a_hot_expert_overflows_a_small_buffer_under_spraying_and_not_under_dfs)
+{
+    bed *at = bed_open("fattree:4@100Gbit", 1);
+    workload load = workload_default();
+
+    load.kind = PATTERN_MOE;
+    load.layers = 1;
+    load.skew = 16;
+    load.bulk_percent = 0;
+    bed_use(at, POLICY_SPRAY);
+    at->rules.reorder_bytes = REORDER_UNLIMITED;
+
+    int64_t ideal_ns = bed_run(at, &load).classes[PRIORITY_LATENCY].percentiles_ns[100];
+    at->rules.reorder_bytes = 32 * KIB;
+    assert_true(bed_run(at, &load).classes[PRIORITY_LATENCY].overflows > 0);
+    bed_use(at, POLICY_DFS);
+
+    tally experts = bed_run(at, &load).classes[PRIORITY_LATENCY];
+    assert_int_equal(experts.overflows, 0);
+    assert_in_range(experts.percentiles_ns[100], 0, ideal_ns * 11 / 10);
+    bed_close(at);
+}
+
 /* With all experts chosen, each rank sends each other a quarter of its bytes, there and back. */
 TEST(moe_dispatches_and_combines_at_the_load_that_is_asked)
 {
@@ -150,6 +173,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_seed_repeats_and_every_policy_meets_the_same_traffic),
         cmocka_unit_test(bulk_never_overflows_under_dfs_where_spraying_does),
+        cmocka_unit_test(a_hot_expert_overflows_a_small_buffer_under_spraying_and_not_under_dfs),
         cmocka_unit_test(moe_dispatches_and_combines_at_the_load_that_is_asked),
         cmocka_unit_test(a_hot_expert_lengthens_the_tail),
         cmocka_unit_test(the_ranks_of_a_super_node_share_out_its_nics),

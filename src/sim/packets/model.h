@@ -96,6 +96,7 @@ struct flow {
     port *out;
     stream bytes;
     uint64_t posted, ever_sent;
+    size_t flight_max_bytes; /* DFS's brake on a latency flow; 0 while it is off */
     uint32_t attempt;
     int64_t sent_ns, due_ns;
     int64_t timeout_ns, progress_ns;
@@ -186,6 +187,7 @@ void sender_hear(void *acknowledgement);
 
 /* ---- receiver.c ---- */
 void receiver_take(packet *come);
+/* Of the buffer: a bulk flow's own share, or all that the latency flows have between them. */
 size_t receiver_grant(flow *self);
 
 /* ---- policy.c ---- */

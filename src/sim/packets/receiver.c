@@ -14,7 +14,9 @@ static size_t set_aside_bytes(const flow *self)
 
 size_t receiver_grant(flow *self)
 {
-    if (self->level != PRIORITY_BULK || self->path_count == 1)
+    if (self->level == PRIORITY_LATENCY)
+        return self->home->rules.reorder_bytes - set_aside_bytes(self);
+    if (self->path_count == 1)
         return 0;
 
     size_t all_bytes = set_aside_bytes(self);
