@@ -45,6 +45,7 @@ struct corridor {
     uint64_t stamp, *host_stamps, *network_stamps;
     int *queue, queued;
 
+    const bool *closed_nics; /* or NULL */
     int from_host, to_host, hop_count, crossing_count, gate_count;
     crossing *crossings;
     gate *gates;
@@ -111,18 +112,24 @@ void corridor_free(corridor *self)
     free(self);
 }
 
-/* The NIC's network, if it has one and that has not been seen yet. */
+static bool is_closed(const corridor *self, int nic)
+{
+    return self->closed_nics && self->closed_nics[nic];
+}
+
+/* The NIC's network, if it may be entered there and has not been seen yet. */
 static int fresh_network(corridor *self, int nic)
 {
     int network = self->nic_networks[nic];
 
-    if (network == FABRIC_NONE || self->network_stamps[network] == self->stamp)
+    if (network == FABRIC_NONE || is_closed(self, nic) ||
+        self->network_stamps[network] == self->stamp)
         return FABRIC_NONE;
     self->network_stamps[network] = self->stamp;
     return network;
 }
 
-static void measure(corridor *self, const bool *avoided, uint16_t *distances)
+static void measure(corridor *self, const obstacles *avoided, uint16_t *distances)
 {
     int queued = 1;
 
@@ -140,10 +147,11 @@ static void measure(corridor *self, const bool *avoided, uint16_t *distances)
             if (network == FABRIC_NONE)
                 continue;
             for (int i = self->first_members[network]; i < self->first_members[network + 1]; i++) {
-                int host = self->members[i];
+                int host = self->members[i], place = i - self->first_members[network];
 
                 if (distances[host] == FAR &&
-                    !(avoided && avoided[host] && host != self->from_host)) {
+                    !(avoided && ((avoided->hosts[host] && host != self->from_host) ||
+                                  avoided->nics[self->graph->networks[network].nics[place]]))) {
                     distances[host] = distance;
                     self->queue[queued++] = host;
                 }
@@ -152,7 +160,7 @@ static void measure(corridor *self, const bool *avoided, uint16_t *distances)
     }
 }
 
-static const uint16_t *distances_to_goal(corridor *self, routes *all, const bool *avoided)
+static const uint16_t *distances_to_goal(corridor *self, routes *all, const obstacles *avoided)
 {
     int goal = self->to_host;
     uint16_t *found = NULL;
@@ -190,15 +198,16 @@ static void add_crossing(corridor *self, const uint16_t *distances, int distance
     crossing added = {.first = self->gate_count, .switch_count = network->switch_count};
 
     for (int i = 0; i < network->nic_count; i++)
-        added.exit_count += distances[hosts[i]] < distance;
+        added.exit_count += distances[hosts[i]] < distance && !is_closed(self, network->nics[i]);
     if (!added.exit_count)
         return;
     for (int i = 0; i < network->nic_count; i++)
-        if (distances[hosts[i]] == distance && self->host_stamps[hosts[i]] == self->stamp)
+        if (distances[hosts[i]] == distance && self->host_stamps[hosts[i]] == self->stamp &&
+            !is_closed(self, network->nics[i]))
             add_gate(self, network->nics[i], hosts[i]);
     added.entry_count = self->gate_count - added.first;
     for (int i = 0; i < network->nic_count; i++) {
-        if (distances[hosts[i]] >= distance)
+        if (distances[hosts[i]] >= distance || is_closed(self, network->nics[i]))
             continue;
         add_gate(self, network->nics[i], hosts[i]);
         if (self->host_stamps[hosts[i]] != self->stamp)
@@ -208,10 +217,11 @@ static void add_crossing(corridor *self, const uint16_t *distances, int distance
     self->crossings[self->crossing_count++] = added;
 }
 
-int corridor_open(corridor *self, routes *all, int from_host, int to_host, const bool *avoided)
+int corridor_open(corridor *self, routes *all, int from_host, int to_host, const obstacles *avoided)
 {
     self->from_host = from_host;
     self->to_host = to_host;
+    self->closed_nics = avoided ? avoided->nics : NULL;
 
     const uint16_t *distances = distances_to_goal(self, all, avoided);
     if (distances[from_host] == FAR)

@@ -13,8 +13,9 @@ typedef struct corridor corridor;
 corridor *corridor_create(const fabric *graph);
 void corridor_free(corridor *self);
 
-/* Gives the number of hops, or 0 if there is no way. Without hosts to avoid, pass NULL. */
-int corridor_open(corridor *self, routes *all, int from_host, int to_host, const bool *avoided);
+/* Gives the number of hops, or 0 if there is no way. With nothing to avoid, pass NULL. */
+int corridor_open(corridor *self, routes *all, int from_host, int to_host,
+                  const obstacles *avoided);
 
 /* Of the ways that are at least so wide, writes one whose links have the fewest uses in all; of
  * those a widest; and of those one by lot. There must be one. Gives its uses. */

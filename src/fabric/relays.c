@@ -161,8 +161,8 @@ static void add_way(routes *all, answer *it)
     }
 }
 
-/* The answer has no ways if the hosts to avoid leave none. */
-static answer *work_out(routes *all, int low, int high, const bool *avoided, int most)
+/* The answer has no ways if the obstacles leave none. */
+static answer *work_out(routes *all, int low, int high, const obstacles *avoided, int most)
 {
     relays *self = all->relays;
     answer *trial = self->trial;
@@ -219,7 +219,7 @@ void relays_find(routes *self, way_list *list)
         list->ways[index] = way_of(found, index);
 }
 
-bool relays_detour(routes *self, int low, int high, const bool *avoided, way *out)
+bool relays_detour(routes *self, int low, int high, const obstacles *avoided, way *out)
 {
     answer *found = work_out(self, low, high, avoided, 1);
 

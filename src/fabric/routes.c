@@ -150,7 +150,7 @@ way routes_way(routes *self, int from_host, int to_host, int index)
     return hand_out(self, ways_between(self, from_host, to_host)->ways[index], from_host > to_host);
 }
 
-bool routes_detour(routes *self, int from_host, int to_host, const bool *avoided, way *out)
+bool routes_detour(routes *self, int from_host, int to_host, const obstacles *avoided, way *out)
 {
     way found;
 

@@ -41,9 +41,13 @@ void routes_free(routes *self);
 int routes_count(routes *self, int from_host, int to_host);
 way routes_way(routes *self, int from_host, int to_host, int index);
 
-/* A way of the fewest hops through none of the hosts whose flags are set; false if there is none.
- */
-bool routes_detour(routes *self, int from_host, int to_host, const bool *avoided, way *out);
+/* A flag for each host, and one for each NIC. */
+typedef struct obstacles {
+    const bool *hosts, *nics;
+} obstacles;
+
+/* A way of the fewest hops through none of the obstacles; false if there is none. */
+bool routes_detour(routes *self, int from_host, int to_host, const obstacles *avoided, way *out);
 
 /* Whether some two hosts share no network. */
 bool routes_need_relays(routes *self);

@@ -53,6 +53,6 @@ relays *relays_create(const fabric *graph);
 void relays_free(relays *self);
 /* Fills in a list whose hosts are set. Its hops last until the next call of either function. */
 void relays_find(routes *self, way_list *list);
-bool relays_detour(routes *self, int low, int high, const bool *avoided, way *out);
+bool relays_detour(routes *self, int low, int high, const obstacles *avoided, way *out);
 
 #endif

@@ -8,7 +8,7 @@
 #include "base/bins.h"
 #include "io/clock.h"
 #include "io/copy.h"
-#include "io/peers.h"
+#include "io/patrol.h"
 #include "io/segment.h"
 #include "io/thread.h"
 
@@ -71,10 +71,28 @@ static const shortcut through_memory = {put, peek, pass};
 
 /* ---- Steps ---- */
 
+static void note_time(network *self, int64_t now_ns)
+{
+    if (self->ran_ns && now_ns - self->ran_ns >= self->peer_timeout_ns)
+        self->revived_ns = now_ns;
+    self->ran_ns = MAX(self->ran_ns, now_ns);
+}
+
+/* So that idleness is not taken for having been stopped. */
+static int64_t next_reading_ns(const network *self)
+{
+    if (!self->dialer || self->peer_timeout_ns >= FOREVER_NS)
+        return FOREVER_NS;
+    return self->ran_ns + MIN(SECOND_NS, self->peer_timeout_ns / 2);
+}
+
 static void advance_dialer(network *self, int64_t now_ns)
 {
+    note_time(self, now_ns);
     self->dialer_due = false;
     self->dialer_deadline_ns = connector_advance(self->dialer, now_ns);
+    self->is_stirred = true;
+    peers_follow_up(self);
 }
 
 static bool flush(network *self)
@@ -94,7 +112,6 @@ static bool flush(network *self)
             peers_check(self, to);
         } else if (rank >= 0) {
             peers_reach(self, rank);
-            self->dialer_due |= connector_is_due(self->dialer);
         } else if (self->dialer_due) {
             advance_dialer(self, clock_now_ns());
         } else if (self->has_closed) {
@@ -120,6 +137,7 @@ static bool serve_descriptors(network *self)
             self->dialer_due = true;
         } else if (!ready->closed) {
             moved |= ready->kind->serve(ready, events[i].events) || ready->broken;
+            self->is_stirred |= !ready->kind->poll;
             peers_check(self, ready);
         }
     }
@@ -130,8 +148,7 @@ static int64_t advance_sprayer(network *self, int64_t now_ns)
 {
     int64_t deadline_ns = sprayer_advance(self->spraying, now_ns);
 
-    self->has_closed |= sprayer_is_untidy(self->spraying);
-    self->dialer_due |= connector_is_due(self->dialer);
+    peers_follow_up(self);
     return deadline_ns;
 }
 
@@ -157,14 +174,23 @@ bool network_step(network *self)
 
 bool network_look(network *self, int64_t now_ns, int64_t *deadline_ns)
 {
-    bool moved = serve_descriptors(self);
-    int64_t engine_deadline_ns = engine_tick(self->core, now_ns);
+    note_time(self, now_ns);
 
+    bool moved = serve_descriptors(self);
+    int64_t next_ns = engine_tick(self->core, now_ns);
     int64_t sprayer_deadline_ns = self->spraying ? advance_sprayer(self, now_ns) : FOREVER_NS;
 
+    if (self->bundled) {
+        patrol_advance(self, now_ns);
+        bundles_advance(self->bundled, now_ns);
+        peers_follow_up(self);
+    }
     self->dialer_due |= now_ns >= self->dialer_deadline_ns;
     moved |= flush(self);
-    *deadline_ns = MIN(MIN(engine_deadline_ns, sprayer_deadline_ns), self->dialer_deadline_ns);
+    if (self->bundled)
+        next_ns = MIN(next_ns, MIN(patrol_deadline_ns(self), bundles_deadline_ns(self->bundled)));
+    next_ns = MIN(next_ns, next_reading_ns(self));
+    *deadline_ns = MIN(MIN(next_ns, sprayer_deadline_ns), self->dialer_deadline_ns);
     return moved;
 }
 
@@ -197,6 +223,27 @@ static plait_status open_dialer(network *self, const settings *options, fault *w
     return visitors_fd < 0 ? PLAIT_OK : connector_receive(self->dialer, visitors_fd, why);
 }
 
+static bool is_on_fabric(const network *self)
+{
+    return job_fabric(self->members) &&
+           job_site(self->members, job_rank(self->members)) != FABRIC_NONE;
+}
+
+static plait_status open_bundles(network *self, const settings *options, fault *why)
+{
+    health *wellbeing = is_on_fabric(self) ? self->wellbeing : NULL;
+
+    if (wellbeing &&
+        links_create(self->members, wellbeing, &self->streams, self->log, &self->own_links, why))
+        return why->status;
+    if (wellbeing)
+        health_subscribe(wellbeing, &self->reader);
+    return bundles_create(&(bundles_setup){self->members, self->core, self->dialer, wellbeing,
+                                           self->own_links, connector_patience_ns(options),
+                                           self->log, self, peers_lose},
+                          &self->bundled, why);
+}
+
 static plait_status open_descriptors(network *self, const settings *options, fault *why)
 {
     if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
@@ -209,12 +256,8 @@ static plait_status open_descriptors(network *self, const settings *options, fau
     if (self->host_peers || may_grow)
         self->spare_fd = segment_make_spare();
 
-    bool has_fabric = job_fabric(self->members);
-
-    if ((has_fabric && relay_start(self->members, options, &self->relay, why)) ||
-        open_dialer(self, options, why) ||
-        (has_fabric &&
-         bundles_create(self->members, self->core, self->dialer, self->log, &self->bundled, why)))
+    if ((is_on_fabric(self) && relay_start(self->members, options, &self->relay, why)) ||
+        open_dialer(self, options, why) || open_bundles(self, options, why))
         return why->status;
     if (self->host_peers + 1 == job_size(self->members) && !may_grow)
         return PLAIT_OK;
@@ -244,7 +287,11 @@ plait_status network_create(job *members, const settings *options, engine_limits
     self->members = members;
     self->log = (logger){options->log, rank};
     self->epoll_fd = self->spare_fd = -1;
-    self->dialer_deadline_ns = FOREVER_NS;
+    self->dialer_deadline_ns = self->links_deadline_ns = FOREVER_NS;
+    self->peer_timeout_ns = options->peer_timeout_ns;
+    self->reader.on_news.run = patrol_take_news;
+    list_init(&self->reader.link);
+    list_init(&self->reader.on_news.link);
     list_init(&self->polled);
     list_init(&self->streams);
     network_note_growth(self);
@@ -280,10 +327,28 @@ void network_leave(network *self)
     engine_leave(self->core);
 }
 
+static network_figures count_links(const network *self)
+{
+    network_figures counts = {0};
+
+    for (int link = 0; self->wellbeing && link < job_fabric(self->members)->link_count; link++) {
+        double share = health_of_link(self->wellbeing, link);
+
+        counts.links_down += share <= 0;
+        counts.links_slow += share > 0 && share < 1;
+    }
+    return counts;
+}
+
 void network_close(network *self)
 {
     fault why;
 
+    self->has_lost_links = count_links(self).links_down;
+    list_remove(&self->reader.link);
+    list_remove(&self->reader.on_news.link);
+    links_free(self->own_links);
+    self->own_links = NULL;
     sprayer_free(self->spraying);
     self->spraying = NULL;
     bundles_free(self->bundled);
@@ -303,7 +368,7 @@ void network_close(network *self)
 
 void network_linger(network *self, int64_t wait_ns)
 {
-    relay_linger(self->relay, wait_ns);
+    relay_linger(self->relay, wait_ns, self->has_lost_links);
     relay_free(self->relay);
     self->relay = NULL;
 }
@@ -324,9 +389,14 @@ void network_free(network *self)
 network_figures network_count(const network *self)
 {
     spray_counts counts = self->spraying ? sprayer_count(self->spraying) : (spray_counts){0};
+    network_figures all = count_links(self);
 
-    return (network_figures){engine_reorder_high_water(self->core), counts.open, counts.opened,
-                             counts.replaced};
+    all.reorder_high_water_bytes = engine_reorder_high_water(self->core);
+    all.extra_paths_open = counts.open;
+    all.extra_paths_opened = counts.opened;
+    all.extra_paths_replaced = counts.replaced;
+    all.path_failovers = self->bundled ? bundles_count_failovers(self->bundled) : 0;
+    return all;
 }
 
 engine *network_engine(const network *self)

@@ -26,6 +26,8 @@ void network_free(network *self);
 typedef struct network_figures {
     uint64_t reorder_high_water_bytes;
     uint64_t extra_paths_open, extra_paths_opened, extra_paths_replaced;
+    uint64_t links_down, links_slow; /* in the whole fabric, as far as this rank knows */
+    uint64_t path_failovers;
 } network_figures;
 
 network_figures network_count(const network *self);

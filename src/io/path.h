@@ -4,7 +4,9 @@
 #define PLAIT_IO_PATH_H
 
 #include "engine/engine.h"
+#include "fabric/routes.h"
 #include "io/job.h"
+#include "io/links/pulse.h"
 
 typedef struct path path;
 
@@ -30,9 +32,29 @@ typedef struct path_kind {
 typedef struct outflow {
     uint64_t given, written;
     uint64_t latency_end; /* of the latest latency data */
+    uint64_t owed_end;    /* of the latest frame that is not a receipt */
+    uint64_t receipted;   /* the peer has read so far */
     uint64_t bulk_bytes;  /* how many were bulk data */
     uint64_t bulk_limit;  /* bulk data is written no further, unless something else is behind it */
 } outflow;
+
+/* What a TCP path has read. */
+typedef struct intake {
+    uint64_t bytes;
+    uint64_t receipted; /* how many of them need no further receipt */
+    /* From SIGNAL_SILENCE, a bit each: paths by number, and NICs by their place in this host. */
+    uint32_t silent_paths, suspect_nics;
+} intake;
+
+/* Types of frame that TCP paths make and consume themselves. The engine never sees them. */
+typedef enum signal_type {
+    SIGNAL_RECEIPT = 128, /* count bytes of this connection have been read */
+    SIGNAL_SILENCE, /* the sender hears nothing on the paths in digest, through the NICs in round */
+    SIGNAL_FILLER,  /* only loads the link */
+    SIGNAL_END,
+} signal_type;
+
+#define FILLER_BYTES (32 * KIB)
 
 struct path {
     const path_kind *kind;
@@ -43,13 +65,17 @@ struct path {
     int fd, epoll_fd;
     bool is_fed; /* it takes no frames itself: see tcp_give */
     outflow out;
+    intake in;
+    hop ends; /* the NICs of its first hop; FABRIC_NONE if they are not known */
+    bool is_relayed, is_loopback;
+    pulse beat;
 
     /* Set when it is done with. Any call of the engine may do that, by forgetting the peer. */
     bool closed;
     /* Set by the path when it cannot go on. The network then tells the engine. */
     bool broken;
-    int error;  /* an errno, or 0 if the peer hung up */
-    bool heard; /* something has come */
+    int error;        /* an errno, or 0 if the peer hung up */
+    bool has_hung_up; /* shared memory that is kept until a dial has told the peer's fate */
     list link;
 };
 
@@ -59,8 +85,17 @@ static inline void path_break(path *self, int error)
     self->error = error;
 }
 
-/* What a broken path means, if it was the last one to its peer. */
-void path_explain(const path *self, const job *members, fault *why);
+static inline bool path_is_open(const path *self)
+{
+    return !self->closed && !self->broken;
+}
+
+/* Whether the frame holds a program's data, and not a note or the text of a failure. */
+static inline bool carries_data(const frame *head)
+{
+    return head->length &&
+           (head->type == FRAME_DATA || head->type == FRAME_OFFER || head->type == FRAME_PIECE);
+}
 
 /* Where TCP paths read frames that do not land in place. All may share one. */
 #define STAGING_BYTES (FRAME_EAGER_MAX + 4 * KIB)
@@ -75,6 +110,8 @@ plait_status shm_open_path(const path *common, bool dialed, int host_peers, int 
 /* Hands a path that is fed a frame which was taken for it. It is written at the next flush. */
 void tcp_give(path *base, parcel *taken);
 bool tcp_has_room(const path *base);
+/* Sends a signal behind what the path has been given. False if it has no room for that now. */
+bool tcp_signal(path *base, frame head);
 
 /* The engine's shortcut, on a path of shared memory. The peek does not wait, but says whether
  * waiting could help. */

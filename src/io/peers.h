@@ -20,10 +20,19 @@ struct network {
     connector *dialer; /* NULL in a job of one */
     int64_t dialer_deadline_ns;
     bool dialer_due;
-    relay *relay; /* NULL unless the fabric needs relays */
+    relay *relay; /* NULL unless this rank relays, or relays wait for it */
 
-    path **paths;      /* by rank, for those that have only one */
-    bundles *bundled;  /* for the others; NULL without a fabric */
+    /* Peers give up on a process that does not run for their limit. */
+    int64_t peer_timeout_ns, ran_ns, revived_ns;
+
+    links *own_links; /* NULL unless this rank is on a host of a fabric */
+    subscriber reader;
+    bool has_lost_links; /* when it closed */
+    int64_t patrolled_ns, links_deadline_ns;
+    bool is_stirred; /* something has been under way since the last round of the patrol */
+
+    path **paths;      /* by rank, for those on this host */
+    bundles *bundled;  /* for the others; NULL in a job of one */
     sprayer *spraying; /* NULL unless there are other hosts */
     list polled, streams;
     bool has_closed; /* some are to be freed, or have broken unseen */
@@ -34,6 +43,9 @@ struct network {
 bool peers_share_host(void *context, int rank);
 void peers_forget(void *context, int rank);
 
+/* For the bundles. */
+void peers_lose(void *context, int rank, fate how, const fault *why);
+
 connector_events peers_events(network *self);
 
 /* The engine has something for a rank that has no path yet, or may have several. */
@@ -42,6 +54,9 @@ void peers_reach(network *self, int rank);
 void peers_spray(network *self, int rank);
 void peers_take_break(network *self, path *broken);
 void peers_free_paths(network *self, bool closed_only);
+
+/* After a call of the bundles or the sprayer: notes what they have left to do. */
+void peers_follow_up(network *self);
 
 /* After each call of a path. */
 static inline void peers_check(network *self, path *used)

@@ -8,7 +8,8 @@
 #include "io/path.h"
 
 enum {
-    BATCH_FRAMES = 32
+    BATCH_FRAMES = 32,
+    SIGNALS_MAX = 4, /* in a batch */
 };
 /* A batch takes no more once it is this long, so that credit never queues behind much data. */
 #define BATCH_BYTES (128 * KIB)
@@ -18,6 +19,8 @@ typedef struct tcp_path {
 
     parcel *batch[BATCH_FRAMES];
     int batch_count;
+    parcel signals[SIGNALS_MAX]; /* used in turn */
+    unsigned signals_given, signals_written;
     size_t written_bytes;  /* of the batch's first frame */
     uint64_t pressing_end; /* of the latest frame that is not bulk data */
     bool blocked, write_failed;
@@ -27,6 +30,20 @@ typedef struct tcp_path {
     arrival coming;
     size_t head_bytes, payload_bytes; /* read so far of the frame that is coming */
 } tcp_path;
+
+_Static_assert((int)SIGNAL_RECEIPT >= (int)FRAME_TYPE_COUNT, "signals are told by their type");
+
+static uint32_t signal_length(const frame *head)
+{
+    return head->type == SIGNAL_FILLER ? FILLER_BYTES : 0;
+}
+
+/* One that is not well formed goes to the engine, which rejects it. */
+static bool is_signal(const frame *head)
+{
+    return head->type >= SIGNAL_RECEIPT && head->type < SIGNAL_END &&
+           head->length == signal_length(head);
+}
 
 /* ---- Writing ---- */
 
@@ -41,8 +58,10 @@ void tcp_give(path *base, parcel *taken)
         base->out.bulk_bytes += head->length;
     else
         self->pressing_end = base->out.given;
-    if (head->length && !(head->flags & FRAME_BULK))
+    if (carries_data(head) && !(head->flags & FRAME_BULK))
         base->out.latency_end = base->out.given;
+    if (head->type != SIGNAL_RECEIPT)
+        base->out.owed_end = base->out.given;
 }
 
 bool tcp_has_room(const path *base)
@@ -112,7 +131,11 @@ static void retire_written(tcp_path *self)
     while (done < self->batch_count && !self->base.closed &&
            self->written_bytes >= FRAME_BYTES + self->batch[done]->head.length) {
         self->written_bytes -= FRAME_BYTES + self->batch[done]->head.length;
-        engine_sent(self->base.core, self->base.rank, self->batch[done++]);
+        if (is_signal(&self->batch[done]->head))
+            self->signals_written++;
+        else
+            engine_sent(self->base.core, self->base.rank, self->batch[done]);
+        done++;
     }
     self->batch_count -= done;
     memmove(self->batch, self->batch + done, (size_t)self->batch_count * sizeof(parcel *));
@@ -158,14 +181,48 @@ static void flush(path *base)
         write_all(self);
 }
 
+bool tcp_signal(path *base, frame head)
+{
+    static char filler[FILLER_BYTES]; /* never written */
+    tcp_path *self = (tcp_path *)base;
+
+    if (!path_is_open(base) || !tcp_has_room(base) ||
+        self->signals_given - self->signals_written == SIGNALS_MAX)
+        return false;
+
+    parcel *added = &self->signals[self->signals_given++ % SIGNALS_MAX];
+
+    head.length = signal_length(&head);
+    *added = (parcel){head, filler};
+    tcp_give(base, added);
+    flush(base);
+    return true;
+}
+
 /* ---- Reading ---- */
+
+static void take_signal(tcp_path *self, const frame *head)
+{
+    path *base = &self->base;
+
+    if (head->type == SIGNAL_RECEIPT) {
+        base->out.receipted = head->count;
+        base->in.receipted += FRAME_BYTES;
+    } else if (head->type == SIGNAL_SILENCE) {
+        base->in.silent_paths |= head->digest;
+        base->in.suspect_nics |= head->round;
+    }
+    self->coming.target = NULL;
+    self->head_bytes = head->length ? FRAME_BYTES : 0;
+}
 
 static void advance_payload(tcp_path *self, size_t bytes)
 {
     self->payload_bytes += bytes;
     if (self->payload_bytes == self->coming.head.length) {
         self->head_bytes = self->payload_bytes = 0;
-        engine_landed(self->base.core, self->base.rank, &self->coming);
+        if (!is_signal(&self->coming.head))
+            engine_landed(self->base.core, self->base.rank, &self->coming);
     }
 }
 
@@ -179,6 +236,10 @@ static size_t take_head(tcp_path *self, const char *bytes, size_t count)
     self->head_bytes += used;
     if (self->head_bytes < FRAME_BYTES)
         return used;
+    if (is_signal(head)) {
+        take_signal(self, head);
+        return used;
+    }
     if (count - used < head->length) {
         engine_arrive(self->base.core, self->base.rank, &self->coming);
         return used;
@@ -220,7 +281,7 @@ static bool read_some(tcp_path *self)
     }
 
     size_t landed = MIN((size_t)got, wanted), left = (size_t)got - landed;
-    self->base.heard = true;
+    self->base.in.bytes += (size_t)got;
     if (landed)
         advance_payload(self, landed);
     while (left && !self->base.closed) {
@@ -247,7 +308,7 @@ static void abandon(path *base)
 {
     tcp_path *self = (tcp_path *)base;
 
-    if (self->head_bytes == FRAME_BYTES)
+    if (self->head_bytes == FRAME_BYTES && !is_signal(&self->coming.head))
         engine_abandon(base->core, &self->coming);
 }
 

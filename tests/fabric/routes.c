@@ -10,6 +10,9 @@ enum {
     UNREACHED = 1000,
 };
 
+static const bool none[ARCS_MAX];
+static const obstacles nothing = {none, none};
+
 typedef struct rig {
     fabric *graph;
     routes *all;
@@ -55,7 +58,7 @@ typedef struct best {
 } best;
 
 /* The fewest hops to each host, and the widest way of so many, over all pairs of NICs. */
-static void search(rig self, int from, const bool *avoided, best *found)
+static void search(rig self, int from, obstacles avoided, best *found)
 {
     const fabric_nic *nics = self.graph->nics;
 
@@ -63,12 +66,13 @@ static void search(rig self, int from, const bool *avoided, best *found)
         found[host] = host == from ? (best){0, RATE_MAX_BPS} : (best){UNREACHED, 0};
     for (int round = 0; round < self.graph->host_count; round++) {
         for (int a = 0; a < self.graph->nic_count; a++) {
-            if (found[nics[a].host].hop_count != round || (round && avoided[nics[a].host]))
+            if (found[nics[a].host].hop_count != round || (round && avoided.hosts[nics[a].host]))
                 continue;
             for (int b = 0; b < self.graph->nic_count; b++) {
                 best *far = &found[nics[b].host];
 
-                if (nics[a].network != nics[b].network || far->hop_count <= round)
+                if (nics[a].network != nics[b].network || far->hop_count <= round ||
+                    avoided.nics[a] || avoided.nics[b])
                     continue;
 
                 double rate_bps = hop_rate_bps(self, (hop){a, b});
@@ -79,7 +83,7 @@ static void search(rig self, int from, const bool *avoided, best *found)
     }
 }
 
-static void check_way(rig self, way it, int from, int to, const bool *avoided)
+static void check_way(rig self, way it, int from, int to, obstacles avoided)
 {
     const fabric_nic *nics = self.graph->nics;
     double rate_bps = RATE_MAX_BPS;
@@ -87,7 +91,8 @@ static void check_way(rig self, way it, int from, int to, const bool *avoided)
     for (int i = 0; i < it.hop_count; i++) {
         assert_int_equal(nics[it.hops[i].from].host, from);
         assert_int_equal(nics[it.hops[i].from].network, nics[it.hops[i].to].network);
-        assert_true(!i || !avoided[from]);
+        assert_true(!i || !avoided.hosts[from]);
+        assert_false(avoided.nics[it.hops[i].from] || avoided.nics[it.hops[i].to]);
         from = nics[it.hops[i].to].host;
 
         double hop_bps = hop_rate_bps(self, it.hops[i]);
@@ -107,7 +112,7 @@ static void check_pair(rig self, routes *other, int a, int b, best expected)
     for (int i = 0; i < count; i++) {
         way there = routes_way(self.all, a, b, i), back = routes_way(other, b, a, i);
 
-        check_way(self, there, a, b, (bool[HOSTS_MAX]){0});
+        check_way(self, there, a, b, nothing);
         assert_int_equal(there.hop_count, expected.hop_count);
         assert_true(i ? there.rate_bps <= expected.rate_bps : there.rate_bps == expected.rate_bps);
         assert_int_equal(back.latency_ns, there.latency_ns);
@@ -122,12 +127,15 @@ static void check_all_pairs(fabric *graph, uint64_t seed)
 {
     rig self = rig_open(graph), other = rig_open(graph);
     best found[HOSTS_MAX] = {{0}}, around[HOSTS_MAX] = {{0}};
-    bool relayed = false, avoided[HOSTS_MAX] = {0};
+    bool relayed = false, hosts[HOSTS_MAX] = {0}, nics[ARCS_MAX] = {0};
+    obstacles avoided = {hosts, nics};
 
     for (int a = 0; a < graph->host_count; a++) {
         for (int host = 0; host < graph->host_count; host++)
-            avoided[host] = !seed_below(&seed, 4);
-        search(self, a, (bool[HOSTS_MAX]){0}, found);
+            hosts[host] = !seed_below(&seed, 4);
+        for (int nic = 0; nic < graph->nic_count; nic++)
+            nics[nic] = a % 2 && !seed_below(&seed, 6);
+        search(self, a, nothing, found);
         search(self, a, avoided, around);
         assert_int_equal(routes_count(self.all, a, a), 0);
         for (int b = 0; b < graph->host_count; b++) {
@@ -137,7 +145,7 @@ static void check_all_pairs(fabric *graph, uint64_t seed)
                 continue;
             check_pair(self, other.all, a, b, found[b]);
             relayed = relayed || found[b].hop_count > 1;
-            assert_int_equal(routes_detour(other.all, a, b, avoided, &detour),
+            assert_int_equal(routes_detour(other.all, a, b, &avoided, &detour),
                              around[b].hop_count != UNREACHED);
             if (around[b].hop_count != UNREACHED) {
                 check_way(self, detour, a, b, avoided);

@@ -11,13 +11,14 @@
 #include "io/join/joined.h"
 #include "io/join/sockets.h"
 
-static void on_connected(void *context, int rank, int number, int fd, bool dialed)
+static void on_connected(void *context, const connection *made)
 {
     mesh *self = context;
+    int rank = made->rank;
 
-    rank_check(!number && self->fds[rank] < 0, "a second connection to rank %d", rank);
-    self->fds[rank] = fd;
-    self->dialed[rank] = dialed;
+    rank_check(!made->number && self->fds[rank] < 0, "a second connection to rank %d", rank);
+    self->fds[rank] = made->fd;
+    self->dialed[rank] = made->dialed;
     self->settled++;
 }
 
@@ -44,7 +45,7 @@ plait_status mesh_try_join(mesh *self, const plait_config *config, fault *why)
     self->rank = job_rank(self->job);
     self->size = job_size(self->job);
     return connector_create(self->job, &self->options,
-                            (connector_events){self, on_connected, on_failed, NULL, NULL},
+                            (connector_events){self, on_connected, .failed = on_failed},
                             &self->connector, why);
 }
 

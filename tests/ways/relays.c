@@ -82,7 +82,7 @@ static int rest(int rank, void *relaying)
     plait_comm *world = join();
 
     shell("[ $(cat /proc/%d/task/*/comm | grep -c plait-relay) = %d ]", getpid(),
-          rank == *(int *)relaying);
+          *(unsigned *)relaying >> rank & 1);
     exchange_with_all(world, MANY);
     rank_barrier(plait_size(world));
 
@@ -96,8 +96,8 @@ static int rest(int rank, void *relaying)
 
 TEST(only_a_rank_that_can_relay_has_a_thread_for_it_and_that_rests)
 {
-    run_on(LINE_OF_3, (ranks_plan){.count = 6}, rest, &(int){2});
-    run_on("012 012", (ranks_plan){0}, rest, &(int){-1});
+    run_on(LINE_OF_3, (ranks_plan){.count = 6}, rest, &(unsigned){1 << 2 | 1 << 3});
+    run_on("01 01", (ranks_plan){0}, rest, &(unsigned){0});
 }
 
 /* ---- Deaths ---- */

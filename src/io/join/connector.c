@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/units.h"
 #include "io/join/dial.h"
 #include "io/join/door.h"
@@ -13,15 +14,27 @@
 #include "io/join/miss.h"
 #include "io/join/route.h"
 
-/* By then the kernel has sent its first SYN again, which no queue in a working network explains. */
-static const int64_t late_ns = SECOND_NS;
+/* A SYN is answered by a kernel, which no working network keeps waiting this long. Past the first
+ * hop, the threads of relays have to be scheduled too. */
+static const int64_t first_hop_late_ns = 300 * MILLISECOND_NS, late_ns = SECOND_NS;
+/* After this, the kernel repeats a SYN ever more rarely, and always from the same port. */
+static const int64_t stale_ns = 2 * SECOND_NS;
+
+/* The detail of a hello is a connection's number, and above that its route's mark. */
+enum {
+    NUMBERS = 128,
+    ROUTE_MARKS = DETAILS_MAX / NUMBERS,
+};
+
+_Static_assert(CONNECTION_FIRST_EXTRA + EXTRA_NUMBERS <= NUMBERS, "a number fits into a hello");
 
 /* A connection that is wanted. */
 typedef struct request {
     list link, in_peer;
     int rank, number;
     dial *dial; /* NULL until the next advance */
-    bool was_late;
+    uint32_t route_mark;
+    bool was_late, has_expired;
     const address *source;
     size_t leg_count; /* 0 if any address will do */
     leg legs[];
@@ -92,14 +105,16 @@ static void drop_request(request *it)
     free(it);
 }
 
-static void succeed(connector *self, int rank, int number, int fd, bool dialed)
+static void succeed(connector *self, const connection *made)
 {
-    if (dialed || !is_extra(number))
-        drop_request(find_request(self, rank, number));
-    self->peers[rank].connected |= connected_bit(number);
-    log_write(&self->log, LOG_DEBUG, "%s %s over %s", dialed ? "dialed" : "accepted",
+    int rank = made->rank;
+
+    if (made->dialed || !is_extra(made->number))
+        drop_request(find_request(self, rank, made->number));
+    self->peers[rank].connected |= connected_bit(made->number);
+    log_write(&self->log, LOG_DEBUG, "%s %s over %s", made->dialed ? "dialed" : "accepted",
               card_text(card_of(self, rank)), is_neighbour(self, rank) ? "a Unix socket" : "TCP");
-    self->events.connected(self->events.context, rank, number, fd, dialed);
+    self->events.connected(self->events.context, made);
 }
 
 /* ---- Accepting ---- */
@@ -110,21 +125,27 @@ static uint32_t judge(void *context, const handshake *shake, int fd)
 {
     const connector *self = context;
     uint32_t from = shake->hello.from, own = (uint32_t)self->job->rank;
-    uint32_t number = hello_detail(&shake->hello);
+    uint32_t number = hello_detail(&shake->hello) % NUMBERS;
+    const connector_events *events = &self->events;
 
     (void)fd;
     if (shake->hello.version != PROTOCOL_VERSION)
         return VERDICT_VERSION;
-    if (from >= (uint32_t)job_capacity(self->job) || from == own || self->peers[from].dismissed)
+    if (from >= (uint32_t)job_capacity(self->job) || from == own)
+        return VERDICT_REFUSED;
+    if (events->is_evicted && events->is_evicted(events->context, (int)from))
+        return VERDICT_EVICTED;
+    if (self->peers[from].dismissed)
         return VERDICT_REFUSED;
     if (from >= (uint32_t)job_size(self->job))
         return VERDICT_LATER;
     if (is_extra((int)number) && number < CONNECTION_FIRST_EXTRA + EXTRA_NUMBERS &&
-        !is_neighbour(self, (int)from) && self->events.has_room &&
-        self->events.has_room(self->events.context))
+        !is_neighbour(self, (int)from) && events->has_room && events->has_room(events->context))
         return VERDICT_WELCOME;
     if (number >= (connector_has_ways(self, (int)from) ? CONNECTIONS_MAX : 1))
         return VERDICT_REFUSED;
+    if (self->peers[from].connected >> number & 1 && events->contested)
+        events->contested(events->context, (int)from, (int)number);
 
     const request *rival = find_request(self, (int)from, (int)number);
     const dial *call = rival ? rival->dial : NULL;
@@ -138,10 +159,12 @@ static uint32_t judge(void *context, const handshake *shake, int fd)
 static void admit(void *context, const hello *claims, int fd)
 {
     connector *self = context;
+    const connection made = {(int)claims->from, (int)(hello_detail(claims) % NUMBERS), fd, false,
+                             hello_detail(claims) / NUMBERS};
 
-    if (connector_has_ways(self, (int)claims->from) && hello_detail(claims) != CONNECTION_DETOUR)
+    if (connector_has_ways(self, made.rank) && made.number != CONNECTION_LOOSE)
         legs_pin_accepted(self->job, fd, &self->log);
-    succeed(self, (int)claims->from, (int)hello_detail(claims), fd, false);
+    succeed(self, &made);
 }
 
 static void visitor_ready(watch *woken, int64_t now_ns)
@@ -166,7 +189,8 @@ plait_status connector_receive(connector *self, int pipe_fd, fault *why)
 
 static hello claims_of(const connector *self, const request *it)
 {
-    return (hello){PROTOCOL_VERSION, purpose_with(PURPOSE_DATA, (uint32_t)it->number),
+    return (hello){PROTOCOL_VERSION,
+                   purpose_with(PURPOSE_DATA, it->route_mark * NUMBERS + (uint32_t)it->number),
                    (uint32_t)self->job->rank, (uint32_t)it->rank};
 }
 
@@ -217,16 +241,38 @@ static int64_t fail(connector *self, request *it, const miss *how)
     return FOREVER_NS;
 }
 
+static bool is_watched(const connector *self, const request *it)
+{
+    return self->events.late && !is_extra(it->number) && !is_neighbour(self, it->rank);
+}
+
+/* The addresses of a dial start one after another, so each gets its time. */
+static int64_t deadline_of(const connector *self, const request *it, int64_t now_ns)
+{
+    int64_t deadline_ns = it->has_expired ? now_ns : it->dial->began_ns + self->patience_ns;
+    int64_t stale_at_ns = it->dial->stepped_ns + stale_ns * (int64_t)it->dial->count;
+
+    if (!is_watched(self, it) || (now_ns >= stale_at_ns && dial_has_arrived(it->dial)))
+        return deadline_ns;
+    return MIN(deadline_ns, stale_at_ns);
+}
+
 /* Returns when to look again. */
 static int64_t watch_lateness(connector *self, request *it, int64_t now_ns)
 {
-    if (!it->leg_count || it->was_late || is_extra(it->number))
+    int64_t early_ns = it->dial->began_ns + first_hop_late_ns;
+    int64_t later_ns = it->dial->stepped_ns + late_ns;
+    miss how;
+
+    if (!is_watched(self, it) || !it->leg_count || it->was_late)
         return FOREVER_NS;
-    if (now_ns < it->dial->began_ns + late_ns)
-        return it->dial->began_ns + late_ns;
+    if (now_ns < early_ns)
+        return early_ns;
+    if (now_ns < later_ns && dial_has_left_host(it->dial))
+        return later_ns;
     it->was_late = true;
-    if (!dial_has_arrived(it->dial))
-        self->events.late(self->events.context, it->rank, it->number);
+    miss_explain(self->job, it->dial, &how);
+    self->events.late(self->events.context, it->rank, it->number, &how);
     return FOREVER_NS;
 }
 
@@ -238,13 +284,14 @@ static int64_t advance_request(connector *self, request *it, int64_t now_ns)
     if (!it->dial && !start_dial(self, it, now_ns, &how))
         return fail(self, it, &how);
     if (it->dial->fd >= 0) {
-        succeed(self, it->rank, it->number, dial_take(it->dial), true);
+        succeed(self,
+                &(connection){it->rank, it->number, dial_take(it->dial), true, it->route_mark});
         return FOREVER_NS;
     }
     if (dial_lacks_descriptors(it->dial))
         door_make_room(&self->door, now_ns);
 
-    int64_t deadline_ns = it->dial->began_ns + self->patience_ns;
+    int64_t deadline_ns = deadline_of(self, it, now_ns);
     int64_t next_ns = now_ns < deadline_ns ? dial_advance(it->dial, now_ns) : now_ns;
 
     if (now_ns >= deadline_ns || dial_has_given_up(it->dial)) {
@@ -263,6 +310,7 @@ int64_t connector_advance(connector *self, int64_t now_ns)
     list seen;
 
     poller_dispatch(self->poller, now_ns);
+    self->due = false;
     /* The callbacks may want more connections, and those are seen to in this same call. */
     list_init(&seen);
     for (request *it; (it = list_pop(&self->wanted, request, link));) {
@@ -274,34 +322,53 @@ int64_t connector_advance(connector *self, int64_t now_ns)
     }
     for (request *it; (it = list_pop(&seen, request, link));)
         list_append(&self->wanted, &it->link);
-    self->due = false;
 
     int64_t door_ns = door_advance(&self->door, now_ns);
 
     return MIN(next_ns, door_ns);
 }
 
-bool connector_dial_way(connector *self, int rank, int number, way route)
+uint32_t connector_mark_route(const connector *self, int rank, way route)
 {
-    peer *to = &self->peers[rank];
+    bool backwards = rank < self->job->rank;
+    uint64_t digest = 0;
 
-    if (rank == self->job->rank || to->dismissed || to->connected & connected_bit(number) ||
-        find_request(self, rank, number))
-        return true;
+    for (int i = 0; i < route.hop_count; i++) {
+        hop it = route.hops[backwards ? route.hop_count - 1 - i : i];
 
+        digest = hash_add(digest, (uint64_t)(backwards ? it.to : it.from));
+        digest = hash_add(digest, (uint64_t)(backwards ? it.from : it.to));
+    }
+    return (uint32_t)(digest % ROUTE_MARKS);
+}
+
+static bool add_request(connector *self, int rank, int number, way route)
+{
     request *it = malloc(sizeof *it + (size_t)route.hop_count * sizeof *it->legs);
 
     if (!it)
         return false;
-    *it = (request){.rank = rank, .number = number, .leg_count = (size_t)route.hop_count};
+    *it = (request){.rank = rank,
+                    .number = number,
+                    .route_mark = connector_mark_route(self, rank, route),
+                    .leg_count = (size_t)route.hop_count};
     if (route.hop_count)
-        legs_lay(self->job, route, claims_of(self, it), it->legs);
-    if (route.hop_count && number != CONNECTION_DETOUR)
+        legs_lay(self->job, route, claims_of(self, it), self->events.relay_of, self->events.context,
+                 it->legs);
+    if (route.hop_count && number != CONNECTION_LOOSE)
         it->source = job_nic_address(self->job, route.hops->from);
     list_append(&self->wanted, &it->link);
-    list_append(&to->requests, &it->in_peer);
+    list_append(&self->peers[rank].requests, &it->in_peer);
     self->due = true;
     return true;
+}
+
+bool connector_dial_way(connector *self, int rank, int number, way route)
+{
+    const peer *to = &self->peers[rank];
+
+    return rank == self->job->rank || to->dismissed || to->connected & connected_bit(number) ||
+           find_request(self, rank, number) || add_request(self, rank, number, route);
 }
 
 bool connector_dial(connector *self, int rank)
@@ -324,6 +391,18 @@ void connector_dismiss(connector *self, int rank)
     self->peers[rank].dismissed = true;
     list_each (it, &self->peers[rank].requests, request, in_peer)
         drop_request(it);
+}
+
+void connector_expire(connector *self, int rank)
+{
+    list_each (it, &self->peers[rank].requests, request, in_peer)
+        it->has_expired = self->due = true;
+}
+
+bool connector_inquire(connector *self, int rank)
+{
+    connector_dismiss(self, rank);
+    return add_request(self, rank, 0, (way){0});
 }
 
 bool connector_is_due(const connector *self)

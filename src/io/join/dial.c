@@ -92,6 +92,7 @@ static void take_verdict(attempt *it, int64_t now_ns)
         end_attempt(it, DIAL_VERSION, now_ns);
     } else if (verdict == VERDICT_WELCOME && is_at_relay(it)) {
         start_leg(it, it->leg + 1);
+        it->dial->stepped_ns = now_ns;
     } else if (verdict == VERDICT_WELCOME) {
         it->dial->fd = watch_release(&it->watch);
         stop_attempts(it->dial);
@@ -100,6 +101,8 @@ static void take_verdict(attempt *it, int64_t now_ns)
         end_attempt(it, verdict == VERDICT_NO_ROUTE ? DIAL_NO_ROUTE : DIAL_REFUSED, now_ns);
     } else if (verdict == VERDICT_LATER) {
         end_attempt(it, DIAL_POSTPONED, now_ns);
+    } else if (verdict == VERDICT_EVICTED) {
+        end_attempt(it, DIAL_EVICTED, now_ns);
     } else {
         end_attempt(it, verdict == VERDICT_LEFT ? DIAL_LEFT : DIAL_UNWELCOME, now_ns);
     }
@@ -139,7 +142,8 @@ dial *dial_create(int poller, const secret *key, hello claims, bool patient,
 
     if (!self)
         return NULL;
-    *self = (dial){key, claims, patient, .began_ns = now_ns, .fd = -1, .count = count};
+    *self = (dial){key,      claims,        patient, .began_ns = now_ns, .stepped_ns = now_ns,
+                   .fd = -1, .count = count};
     for (size_t i = 0; i < count; i++)
         self->attempts[i] = (attempt){
             .watch = {poller, -1, attempt_ready},
@@ -251,9 +255,24 @@ static dial_outcome present_outcome(const attempt *it)
 bool dial_has_arrived(const dial *self)
 {
     for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
-        if (!is_at_relay(it) && present_outcome(it) == DIAL_MUTE)
+        if (!is_at_relay(it) &&
+            (present_outcome(it) == DIAL_MUTE || present_outcome(it) == DIAL_POSTPONED))
             return true;
     return false;
+}
+
+dial_outcome dial_judge(const dial *self)
+{
+    dial_outcome most = DIAL_UNTRIED;
+
+    for (const attempt *it = self->attempts; it < self->attempts + self->count; it++)
+        most = MAX(most, present_outcome(it));
+    return most;
+}
+
+bool dial_has_left_host(const dial *self)
+{
+    return dial_reach(self) > 0 || dial_judge(self) > DIAL_SILENT;
 }
 
 dial_outcome dial_describe(const dial *self, fault *why)
@@ -269,21 +288,19 @@ dial_outcome dial_describe(const dial *self, fault *why)
         [DIAL_POSTPONED] = "it put the connection off",
         [DIAL_UNWELCOME] = "it turned this rank away",
         [DIAL_LEFT] = "it has finalized",
+        [DIAL_EVICTED] = "it has gone on without this rank",
         [DIAL_VERSION] = "another protocol version",
     };
-    dial_outcome most = DIAL_UNTRIED;
 
-    for (size_t i = 0; i < self->count; i++) {
+    for (size_t i = 0; i < MIN(self->count, (size_t)ENDPOINTS_SHOWN); i++) {
         const attempt *it = &self->attempts[i];
         const endpoint *target = self->legs ? &self->legs[dial_reach(self)].target : &it->target;
         dial_outcome outcome = present_outcome(it);
 
-        most = MAX(most, outcome);
-        if (i < ENDPOINTS_SHOWN)
-            fault_append(why, "%s%s (%s)", i ? " or " : "", endpoint_text(target),
-                         outcome == DIAL_BROKEN ? errno_text(it->error) : texts[outcome]);
+        fault_append(why, "%s%s (%s)", i ? " or " : "", endpoint_text(target),
+                     outcome == DIAL_BROKEN ? errno_text(it->error) : texts[outcome]);
     }
     if (self->count > ENDPOINTS_SHOWN)
         fault_append(why, " or %zu more addresses", self->count - ENDPOINTS_SHOWN);
-    return most;
+    return dial_judge(self);
 }

@@ -9,6 +9,10 @@
 #include "io/join/address.h"
 #include "io/join/watch.h"
 
+enum {
+    VERDICT_EVICTED = 8 /* the job's survivors have agreed to go on without the dialer */
+};
+
 /* How an endpoint last answered, from the least telling to the most. */
 typedef enum dial_outcome {
     DIAL_UNTRIED,
@@ -22,6 +26,7 @@ typedef enum dial_outcome {
     DIAL_POSTPONED,
     DIAL_UNWELCOME,
     DIAL_LEFT,
+    DIAL_EVICTED,
     DIAL_VERSION,
 } dial_outcome;
 
@@ -48,7 +53,8 @@ typedef struct dial {
     hello claims;
     bool patient; /* the peer may not be there yet, so no endpoint is given up */
     int64_t began_ns;
-    int fd; /* the proven connection, or -1 */
+    int64_t stepped_ns; /* when it began, or last got past a relay */
+    int fd;             /* the proven connection, or -1 */
     const leg *legs;
     size_t leg_count;
     size_t count;
@@ -81,9 +87,13 @@ bool dial_lacks_descriptors(const dial *self);
 
 /* Whether the peer's host has taken the connection, and the rest is up to the peer. */
 bool dial_has_arrived(const dial *self);
+/* Whether any host has taken a connection. */
+bool dial_has_left_host(const dial *self);
 /* The first leg that has not been passed. */
 size_t dial_reach(const dial *self);
 
+/* The most telling outcome so far. */
+dial_outcome dial_judge(const dial *self);
 /* Appends "198.18.1.6:40003 (timed out) or ...", and returns the most telling outcome. */
 dial_outcome dial_describe(const dial *self, fault *why);
 

@@ -13,11 +13,16 @@ _Static_assert(RANKS_MAX <= DETAILS_MAX / NICS / NICS, "a request fits into a he
 
 int site_leader(const job *members, int site)
 {
-    int rank = 0;
+    int leader = -1;
 
-    while (job_site(members, rank) != site)
-        rank++;
-    return rank;
+    for (int rank = 0; rank < job_size(members); rank++) {
+        if (job_site(members, rank) != site)
+            continue;
+        if (!job_is_gone(members, rank))
+            return rank;
+        leader = rank;
+    }
+    return leader;
 }
 
 endpoint nic_endpoint(const job *members, int nic, int rank)
@@ -30,7 +35,8 @@ static uint32_t place_in_host(const fabric *graph, int nic)
     return (uint32_t)(nic - graph->hosts[graph->nics[nic].host].first_nic);
 }
 
-void legs_lay(const job *members, way route, hello claims, leg *out)
+void legs_lay(const job *members, way route, hello claims, relay_chooser choose, void *context,
+              leg *out)
 {
     const fabric *graph = job_fabric(members);
 
@@ -42,7 +48,7 @@ void legs_lay(const job *members, way route, hello claims, leg *out)
         out[i] = (leg){nic_endpoint(members, taken.to, (int)claims.to), claims};
         if (i) {
             claims.purpose = purpose_with(PURPOSE_RELAY, request);
-            claims.to = (uint32_t)site_leader(members, graph->nics[taken.from].host);
+            claims.to = (uint32_t)choose(context, graph->nics[taken.from].host);
         }
     }
 }

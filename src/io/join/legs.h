@@ -11,14 +11,18 @@
 #include "io/job.h"
 #include "io/join/dial.h"
 
-/* The rank that relays for a host of the fabric: its lowest. */
+/* The lowest rank on a host of the fabric that is still in the job, or else one that was. */
 int site_leader(const job *members, int site);
 
 /* Where a rank listens on one of its host's NICs. */
 endpoint nic_endpoint(const job *members, int nic, int rank);
 
+/* Gives the rank that is to relay for a host. */
+typedef int (*relay_chooser)(void *context, int site);
+
 /* Writes a leg for each hop. The last one carries the given hello. */
-void legs_lay(const job *members, way route, hello claims, leg *out);
+void legs_lay(const job *members, way route, hello claims, relay_chooser choose, void *context,
+              leg *out);
 
 /* What a hello asks of this rank as a relay, and the verdict. Only a hop of the fabric is welcome,
  * from this host to that of another rank. */

@@ -22,7 +22,7 @@ static void append_addresses(const card *of, fault *why)
 
 void miss_for_lack_of_network(const job *members, int rank, miss *out)
 {
-    *out = (miss){.relay = -1};
+    *out = (miss){.answer = ANSWER_NO_ROUTE, .relay = -1};
     fault_write(&out->why, PLAIT_ERROR_PEER, "%s cannot be reached, for lack of a common network: ",
                 card_text(card_of(members, rank)));
     append_addresses(card_of(members, rank), &out->why);
@@ -40,8 +40,6 @@ static void advise(const dial *call, dial_outcome outcome, bool local, bool at_r
         fault_append(why, "; choose NICs that reach it with PLAIT_IFACES");
     } else if (outcome == DIAL_POSTPONED && at_relay) {
         fault_append(why, "; it has no room for another circuit, so raise its ulimit -n");
-    } else if (outcome == DIAL_UNWELCOME) {
-        fault_append(why, "; it has given this rank up");
     } else if (dial_has_given_up(call)) {
         fault_append(why, "; it has died or left%s",
                      local ? "" : ", unless its firewall rejects ports outside PLAIT_PORTS");
@@ -52,6 +50,22 @@ static void advise(const dial *call, dial_outcome outcome, bool local, bool at_r
     }
 }
 
+static answer answer_of(dial_outcome outcome, bool at_relay)
+{
+    static const answer from_peer[] = {
+        [DIAL_NO_ROUTE] = ANSWER_NO_ROUTE,  [DIAL_REFUSED] = ANSWER_PORT_CLOSED,
+        [DIAL_JUNK] = ANSWER_STRANGER,      [DIAL_WRONG_KEY] = ANSWER_STRANGER,
+        [DIAL_MUTE] = ANSWER_MUTE,          [DIAL_POSTPONED] = ANSWER_MUTE,
+        [DIAL_UNWELCOME] = ANSWER_GIVEN_UP, [DIAL_LEFT] = ANSWER_LEFT,
+        [DIAL_EVICTED] = ANSWER_EVICTED,    [DIAL_VERSION] = ANSWER_GIVEN_UP,
+    };
+    answer heard = from_peer[outcome];
+
+    if (!at_relay || heard == ANSWER_NONE || heard == ANSWER_NO_ROUTE)
+        return heard;
+    return heard == ANSWER_MUTE ? ANSWER_RELAY_MUTE : ANSWER_RELAY_GONE;
+}
+
 void miss_explain(const job *members, const dial *call, miss *out)
 {
     const card *peer = card_of(members, (int)call->claims.to);
@@ -60,23 +74,46 @@ void miss_explain(const job *members, const dial *call, miss *out)
     fault *why = &out->why;
 
     fault_write(why, PLAIT_ERROR_PEER, "%s cannot be reached", card_text(peer));
-    out->relay = -1;
-    if (at_relay || reached) {
-        out->relay = (int)call->legs[at_relay ? reached : reached - 1].claims.to;
-        fault_append(why, at_relay ? ", for want of its relay, %s," : " through %s",
-                     card_text(card_of(members, out->relay)));
-    }
+    out->hop = (int)reached;
+    out->relay = at_relay ? (int)call->legs[reached].claims.to : -1;
+    if (at_relay)
+        fault_append(why, ", for want of its relay, %s,", card_text(card_of(members, out->relay)));
+    else if (reached)
+        fault_append(why, " through %s",
+                     card_text(card_of(members, (int)call->legs[reached - 1].claims.to)));
     fault_append(why, " at ");
 
     dial_outcome outcome = dial_describe(call, why);
 
     advise(call, outcome, peer->network == card_of(members, members->rank)->network, at_relay, why);
-    if (outcome == DIAL_LEFT)
+    out->answer = answer_of(outcome, at_relay);
+    /* A relay says that of any hop that it cannot make. */
+    if (out->answer == ANSWER_NO_ROUTE && reached)
+        out->answer = ANSWER_NONE;
+    if (out->answer == ANSWER_LEFT)
         fault_write(why, PLAIT_ERROR_PEER, "%s has finalized and left the job", card_text(peer));
-    out->answer = at_relay                                            ? ANSWER_NONE
-                  : outcome == DIAL_REFUSED                           ? ANSWER_PORT_CLOSED
-                  : outcome == DIAL_MUTE || outcome >= DIAL_UNWELCOME ? ANSWER_FINAL
-                                                                      : ANSWER_NONE;
-    if (out->answer != ANSWER_NONE)
-        out->relay = -1;
+    else if (out->answer == ANSWER_EVICTED)
+        fault_write(why, PLAIT_ERROR_EVICTED,
+                    "%s has gone on without %s, which was stopped or cut off; it is out of the job",
+                    card_text(peer), card_text(card_of(members, members->rank)));
+    else if (outcome == DIAL_UNWELCOME && !at_relay)
+        fault_write(why, PLAIT_ERROR_PEER,
+                    "%s has given this rank up, which was stopped or cut off; it is out of the job",
+                    card_text(peer));
+}
+
+fate miss_fate(answer last)
+{
+    if (last == ANSWER_PORT_CLOSED || last == ANSWER_LEFT)
+        return FATE_EXITED;
+    if (last == ANSWER_GIVEN_UP)
+        return FATE_ESTRANGED;
+    return last == ANSWER_EVICTED ? FATE_EVICTING : FATE_UNREACHED;
+}
+
+void miss_mourn(const job *members, int rank, fault *why)
+{
+    fault_write(why, PLAIT_ERROR_PEER,
+                "%s has died, or exited without finalizing; see its own output",
+                card_text(card_of(members, rank)));
 }

@@ -8,6 +8,10 @@
 #include "io/join/legs.h"
 #include "io/join/sockets.h"
 
+/* What an end sent before its reset gets so long to go on. It may have reset the circuit just
+ * because the next hop is silent. */
+static const int64_t draining_ns = 2 * SECOND_NS;
+
 typedef struct side {
     watch watch;
     struct circuit *owner;
@@ -111,6 +115,11 @@ static bool has_room(const side *self)
     return poll(&(struct pollfd){.fd = self->watch.fd, .events = POLLOUT}, 1, 0) == 1;
 }
 
+static bool is_dead(const side *self)
+{
+    return poll(&(struct pollfd){.fd = self->watch.fd}, 1, 0) == 1;
+}
+
 static bool await_traffic(side *self)
 {
     return await(self, (may_read(self) ? EPOLLIN : 0) | (self->clogged ? EPOLLOUT : 0));
@@ -121,6 +130,8 @@ static void side_ready(watch *woken, int64_t now_ns)
     side *it = OWNER_OF(woken, side, watch);
 
     (void)now_ns;
+    if (!may_read(it) && it->opposite->clogged && is_dead(it))
+        socket_limit_silence(it->opposite->watch.fd, draining_ns);
     if ((may_read(it) && !pass_on(it)) || (it->clogged && has_room(it) && !pass_on(it->opposite)) ||
         !await_traffic(it) || !await_traffic(it->opposite)) {
         cut(it->owner);

@@ -16,9 +16,18 @@
 
 enum {
     CIRCUITS_MAX = 16384,
+    /* Where the whole fabric needs none, few pairs at a time have lost all their ways. */
+    STANDBY_CIRCUITS_A_RANK = 4,
     /* An epoll set, a bell, a pipe, and the connection upwards. */
     RELAY_DESCRIPTORS = 5,
 };
+
+/* A host that is alive answers the keepalives of this time. */
+static const int64_t lost_link_silence_ns = 2 * SECOND_NS;
+
+/* A rank that joins late finds its relay running, unless a link is down, and the job waits for it.
+ */
+static const int64_t late_vigil_ns = SECOND_NS;
 
 /* What only a rank that relays has. While the thread runs, all of it is the thread's. */
 typedef struct station {
@@ -34,6 +43,7 @@ typedef struct station {
 struct relay {
     logger log;
     int64_t peer_timeout_ns;
+    bool keeps_vigil;
     int above_fd;
     station *station;
     pthread_t thread;
@@ -153,13 +163,16 @@ static void close_station(station *self)
     free(self);
 }
 
-/* A relay is sure of room for a circuit and a vigil for each rank. It takes more, up to what all
- * pairs of ranks could ask of it, if the limit allows. */
+/* A first choice is sure of room for a circuit and a vigil for each rank. It takes more, up to what
+ * all pairs of ranks could ask of it, if the limit allows. */
 static plait_status reserve(const job *members, const role *own, size_t *circuits_max, fault *why)
 {
-    size_t ranks = (size_t)job_size(members), sure = own->relays ? ranks : 0;
-    size_t most = MIN(sure * sure / 2 * (RELAYED_WAYS_MAX + 1), (size_t)CIRCUITS_MAX);
-    size_t needed = own->paths_max + 3 * sure + (own->fabric_needs_relays ? RELAY_DESCRIPTORS : 0);
+    size_t ranks = (size_t)job_size(members), sure = own->keeps_vigil ? ranks : 0;
+    size_t wanted = own->fabric_needs_relays ? ranks * ranks / 2 * (RELAYED_WAYS_MAX + 1)
+                                             : ranks * STANDBY_CIRCUITS_A_RANK;
+    size_t most = own->relays ? MIN(wanted, (size_t)CIRCUITS_MAX) : 0;
+    size_t needed = own->paths_max + 3 * sure +
+                    (own->fabric_needs_relays || own->relays ? RELAY_DESCRIPTORS : 0);
     size_t more = most > sure ? 2 * (most - sure) : 0;
     plait_status status = descriptors_reserve_more((int)ranks, needed, &more, why);
 
@@ -171,8 +184,12 @@ static plait_status reserve(const job *members, const role *own, size_t *circuit
 static plait_status join_vigil(relay *self, const job *members, const role *own, int64_t wait_ns,
                                fault *why)
 {
-    plait_status status =
-        own->above < 0 ? PLAIT_OK : vigil_dial(members, own, wait_ns, &self->above_fd, why);
+    if (own->above < 0 || job_is_gone(members, own->above))
+        return PLAIT_OK;
+    if (job_rank(members) >= job_first_size(members))
+        wait_ns = MIN(wait_ns, late_vigil_ns);
+
+    plait_status status = vigil_dial(members, own, wait_ns, &self->above_fd, why);
 
     if (status != PLAIT_ERROR_PEER)
         return status;
@@ -186,13 +203,9 @@ plait_status relay_start(job *members, const settings *options, relay **out, fau
     size_t circuits_max = 0;
     role own = {.above = -1};
 
-    if (job_site(members, job_rank(members)) == FABRIC_NONE) {
-        *out = NULL;
-        return PLAIT_OK;
-    }
     if (role_find(members, &own, why) || reserve(members, &own, &circuits_max, why))
         return why->status;
-    if (!own.fabric_needs_relays) {
+    if (!own.fabric_needs_relays && !own.relays) {
         *out = NULL;
         return PLAIT_OK;
     }
@@ -203,6 +216,7 @@ plait_status relay_start(job *members, const settings *options, relay **out, fau
         return fault_no_memory(why);
     *self = (relay){.log = {options->log, members->rank},
                     .peer_timeout_ns = options->peer_timeout_ns,
+                    .keeps_vigil = own.keeps_vigil,
                     .above_fd = -1};
     if ((own.relays && open_station(self, members, circuits_max, why)) ||
         join_vigil(self, members, &own, connector_patience_ns(options), why)) {
@@ -218,8 +232,15 @@ int relay_visitors_fd(const relay *self)
     return self && self->station ? self->station->visitors[0] : -1;
 }
 
+/* Closing alone would not be seen while a forked child has a copy. */
+static void leave_vigil(relay *self)
+{
+    shutdown(self->above_fd, SHUT_RDWR);
+    descriptor_close(&self->above_fd);
+}
+
 /* A death splits the tree, and then only the circuits tell of the other part. */
-void relay_linger(relay *self, int64_t wait_ns)
+void relay_linger(relay *self, int64_t wait_ns, bool has_lost_links)
 {
     int64_t deadline_ns = wait_ns < FOREVER_NS ? clock_now_ns() + wait_ns : FOREVER_NS;
     station *own = self ? self->station : NULL;
@@ -227,9 +248,15 @@ void relay_linger(relay *self, int64_t wait_ns)
     if (!own)
         return;
     stop_thread(self);
-    /* A host that loses power hangs up nothing, and no engine is left to notice. */
-    circuits_limit_silence(&own->circuits, self->peer_timeout_ns);
-    vigil_begin(&own->vigil, self->above_fd, self->peer_timeout_ns);
+
+    /* No hang-up comes from a host that loses power or a link, and no engine is left to notice. */
+    int64_t silence_ns =
+        MIN(self->peer_timeout_ns, has_lost_links ? lost_link_silence_ns : FOREVER_NS);
+
+    circuits_limit_silence(&own->circuits, silence_ns);
+    if (!self->keeps_vigil)
+        leave_vigil(self);
+    vigil_begin(&own->vigil, self->above_fd, silence_ns);
     self->above_fd = -1;
     while (!vigil_advance(&own->vigil) || own->circuits.count) {
         if (clock_now_ns() >= deadline_ns) {
@@ -248,8 +275,6 @@ void relay_free(relay *self)
     stop_thread(self);
     if (self->station)
         close_station(self->station);
-    /* Closing alone would not be seen while a forked child has a copy. */
-    shutdown(self->above_fd, SHUT_RDWR);
-    descriptor_close(&self->above_fd);
+    leave_vigil(self);
     free(self);
 }

@@ -64,8 +64,8 @@ static plait_status find_place(const job *members, routes *map, role *self, faul
     const fabric *graph = job_fabric(members);
     int site = job_site(members, job_rank(members)), above = FABRIC_NONE;
 
-    self->relays = joins_networks(graph, site) && site_leader(members, site) == job_rank(members);
-    if (joins_networks(graph, site) && !self->relays) {
+    self->keeps_vigil = self->relays && site_leader(members, site) == job_rank(members);
+    if (self->relays && !self->keeps_vigil) {
         self->above = site_leader(members, site);
         self->hops[self->hop_count++] = (hop){FABRIC_NONE, nic_outside(graph, site, FABRIC_NONE)};
         return PLAIT_OK;
@@ -119,7 +119,9 @@ plait_status role_find(const job *members, role *out, fault *why)
     if (routes_create(graph, &map, why))
         return why->status;
 
-    role found = {.fabric_needs_relays = routes_need_relays(map), .above = -1};
+    role found = {.fabric_needs_relays = routes_need_relays(map),
+                  .relays = graph->host_count > 2 && joins_networks(graph, site),
+                  .above = -1};
     int ways = most_direct_ways(graph, &graph->hosts[site]);
     plait_status status = PLAIT_OK;
 

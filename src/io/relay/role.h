@@ -8,7 +8,8 @@
 typedef struct role {
     size_t paths_max; /* that it may ever have at once */
     bool fabric_needs_relays;
-    bool relays;
+    bool relays;      /* its host joins networks */
+    bool keeps_vigil; /* and it is the first choice there, in a fabric that needs relays */
 
     /* The relay that keeps vigil for it, or -1, and the hops that lead there. On its own host, they
      * are from FABRIC_NONE. */

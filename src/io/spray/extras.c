@@ -69,9 +69,7 @@ static bool dial_extra(sprayer *owner, flow *along)
         return false;
 
     int slot = __builtin_ctzll(~peer->numbers);
-    way route = owner->with.bundled
-                    ? bundles_way(owner->with.bundled, peer->rank, flow_own(along)->number)
-                    : (way){0};
+    way route = bundles_way(owner->with.bundled, peer->rank, flow_own(along)->number);
 
     *added = (strand){.within = along, .number = CONNECTION_FIRST_EXTRA + slot};
     if (!connector_dial_way(owner->with.dialer, peer->rank, added->number, route)) {
@@ -132,7 +130,7 @@ static void end_spell(sprayer *self, outlet *nic, int64_t now_ns)
 {
     double rate_bps = pace_rate(nic->spell) * 8 * SECOND_NS;
     bool sprayed = nic->verdict.sprays;
-    bool suspect = !self->with.bundled || rate_bps < nic->suspect_bps;
+    bool suspect = !job_fabric(self->with.members) || rate_bps < nic->suspect_bps;
     int held_count = 0;
 
     list_each (peer, &self->active, sheaf, link) {

@@ -127,7 +127,7 @@ static bool give(sprayer *owner, strand *to, const appetite *wanted)
     if (!next || over->closed)
         return false;
     to->within->queued_bytes += next->head.length;
-    if (!(next->head.flags & FRAME_BULK))
+    if (carries_data(&next->head) && !(next->head.flags & FRAME_BULK))
         to->within->nic->latency_bytes += next->head.length;
     tcp_give(over, next);
     owner->given_count++;
@@ -250,8 +250,7 @@ static bool needs_feeding(sprayer *owner, sheaf *self)
         const frame *next = engine_peek(owner->with.core, self->rank, is_latency, WAY_ANY);
 
         if (next && (next->length > FRAME_EAGER_MAX || next->round > 0) &&
-            ((owner->with.bundled && bundles_widen(owner->with.bundled, self->rank)) ||
-             awaits_trial(self)))
+            (bundles_widen(owner->with.bundled, self->rank) || awaits_trial(self)))
             self->wide_ns = clock_now_ns();
     }
     return has_extras || owner->is_restrained || sheaf_is_wide(owner, self);

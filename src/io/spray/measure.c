@@ -19,11 +19,9 @@ bool strand_start(strand *self, path *over)
 {
     struct tcp_info info = {0};
     socklen_t length = sizeof info;
-    address own;
 
     self->over = over;
-    if (getsockopt(over->fd, IPPROTO_TCP, TCP_INFO, &info, &length) ||
-        !socket_own_address(over->fd, &own) || address_is_loopback(&own))
+    if (over->is_loopback || getsockopt(over->fd, IPPROTO_TCP, TCP_INFO, &info, &length))
         return false;
     self->segment_bytes = info.tcpi_advmss;
     self->delay_ns = MIN(info.tcpi_min_rtt, info.tcpi_rtt) * MICROSECOND_NS / 2;

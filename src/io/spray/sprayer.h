@@ -16,8 +16,8 @@ typedef struct sprayer_setup {
     const job *members;
     engine *core;
     connector *dialer;
-    bundles *bundled; /* NULL without a fabric */
-    int paths;        /* the most that share one NIC's traffic */
+    bundles *bundled;
+    int paths; /* the most that share one NIC's traffic */
     logger log;
 } sprayer_setup;
 

@@ -92,7 +92,7 @@ static inline strand *flow_own(const flow *self)
 
 static inline bool strand_is_open(const strand *self)
 {
-    return self->over && !self->over->closed && !self->over->broken;
+    return self->over && path_is_open(self->over);
 }
 
 /* TCP may sit on the acknowledgement of a last segment for 40 ms, so that one does not count. */

@@ -1,0 +1,307 @@
+/* What befalls the lines of a bundle: breaks, silence, dials that fail, and news of links. */
+#include <errno.h>
+
+#include "io/bundle/state.h"
+#include "io/clock.h"
+#include "io/join/miss.h"
+#include "io/join/sockets.h"
+
+/* A path that breaks sooner counts as a dial that has failed. */
+static const int64_t short_life_ns = 100 * MILLISECOND_NS;
+/* When dials cross, the loser's hello may come once after the winner's connection has opened. A
+ * peer that still dials so much later has given that connection up. */
+static const int64_t contest_ns = 100 * MILLISECOND_NS;
+
+enum {
+    /* By then a peer that was dying has closed its other paths too: see the pauses in mend.c. */
+    WALL_REFUSALS = 6
+};
+
+/* Once for each spell of trouble. The ends of a circuit cannot tell a busy peer from a dead hop,
+ * and a detour may just not be needed any more, so those warn only if the next dial fails. */
+static void warn(bundles *self, bundle *it, int number, log_level level, const char *trouble)
+{
+    const line *along = &it->lines[number];
+    fault text;
+
+    fault_write(&text, PLAIT_OK, "the %s to rank %d (%s)",
+                !it->way_count           ? "connection"
+                : number < it->way_count ? "way"
+                                         : "detour",
+                it->rank, job_host_name(self->with.members, it->rank));
+    for (int i = 0; i < along->hop_count; i++)
+        fault_append(&text, "%s %s - %s", i ? "," : " over",
+                     link_end_text(self->graph, ((link_end){along->hops[i].from, FABRIC_NONE})),
+                     link_end_text(self->graph, ((link_end){along->hops[i].to, FABRIC_NONE})));
+    if (self->is_leaving || (it->warned | it->blocked) & bit(number))
+        level = LOG_DEBUG;
+    log_write(&self->with.log, level, "%s %s", text.text, trouble);
+}
+
+void bundle_close_line(bundles *owner, bundle *self, int number, bool resets)
+{
+    line *it = &self->lines[number];
+    path *gone = it->over;
+
+    gone->closed = owner->is_untidy = true;
+    gone->kind->abandon(gone);
+    if (resets)
+        socket_reset(gone->fd);
+    it->over = NULL;
+    self->open &= ~bit(number);
+    connector_release(owner->with.dialer, self->rank, number);
+    engine_lose_path(owner->with.core, self->rank, number);
+    if (number >= CONNECTION_FIRST_DETOUR && !(bundle_own_detours(owner, self) & bit(number))) {
+        bundle_clear_line(self, number);
+        bundle_plan(owner, self);
+    }
+}
+
+/* Has both ends check their NICs. The far one may have had nothing to send. */
+static void suspect(bundles *self, bundle *it, int number, int blamed_hop)
+{
+    line *along = &it->lines[number];
+
+    it->doubtful |= bit(number);
+    it->troubled |= bit(number);
+    along->blamed_hop = along->hop_count == 1 ? 0 : blamed_hop;
+    along->blames_relay = false;
+    if (!along->hops || it->blocked & bit(number))
+        return;
+
+    int far = along->hops[along->hop_count - 1].to;
+
+    it->untold_nics |= bit(far - self->graph->hosts[self->graph->nics[far].host].first_nic);
+    links_suspect(self->with.own_links, along->hops->from);
+}
+
+static void rest(bundle *it, int number)
+{
+    it->lines[number].failures++;
+    it->lines[number].changed_ns = clock_now_ns();
+    it->resting |= bit(number);
+}
+
+/* ---- Paths ---- */
+
+/* A rank closes its paths only all together, and a relay that goes away resets its circuits. But a
+ * dialer may drop a connection that it has not used. */
+static bool is_hang_up(const path *broken)
+{
+    return !broken->error && broken->in.bytes;
+}
+
+void bundles_take_break(bundles *self, path *broken)
+{
+    bundle *it = self->by_rank[broken->rank];
+    int number = broken->number;
+    line *along = &it->lines[number];
+    bool is_silent = broken->error == ETIMEDOUT || broken->error == EHOSTUNREACH;
+    bool was_wanted = it->planned & bit(number) || !(it->open & it->planned);
+    fault trouble;
+
+    fault_write(&trouble, PLAIT_OK, "has broken (%s)", errno_text(broken->error));
+    if (broken->error && !bundle_has_ended(it))
+        warn(self, it, number, broken->is_relayed || !was_wanted ? LOG_INFO : LOG_WARN,
+             is_silent ? "has fallen silent" : trouble.text);
+    self->failover_count += broken->error && was_wanted;
+    it->doubtful |= bit(number);
+    it->warned |= is_hang_up(broken) ? bit(number) : 0;
+    if (is_silent)
+        suspect(self, it, number, ANY_HOP);
+    if (clock_now_ns() - along->changed_ns >= short_life_ns)
+        along->failures = 0;
+    else if (along->failures++)
+        rest(it, number);
+    bundle_close_line(self, it, number, broken->error);
+    it->untold |= is_silent ? bit(number) : 0;
+    if (is_hang_up(broken) && self->is_leaving) {
+        it->telling = MAX(it->telling, ANSWER_LEFT);
+        miss_mourn(self->with.members, it->rank, &it->cause);
+    }
+    bundle_dial(self, it, bit(number) & it->planned);
+    bundle_mend(self, it);
+}
+
+static void give_up(bundles *self, bundle *it, int number, const char *trouble)
+{
+    warn(self, it, number, LOG_INFO, trouble);
+    self->failover_count++;
+    it->doubtful |= bit(number);
+    bundle_close_line(self, it, number, true);
+}
+
+void bundles_take_contest(bundles *self, int rank, int number)
+{
+    bundle *it = self->by_rank[rank];
+    int64_t now_ns = clock_now_ns();
+
+    if (!it || !(it->open & bit(number)))
+        return;
+    if (!it->lines[number].contested_ns)
+        it->lines[number].contested_ns = now_ns;
+    if (now_ns - it->lines[number].contested_ns >= contest_ns) {
+        give_up(self, it, number, "is being replaced");
+        bundle_mend(self, it);
+    }
+}
+
+void bundles_take_silence(bundles *self, int rank, uint32_t numbers)
+{
+    bundle *it = self->by_rank[rank];
+
+    if (!it || !(numbers &= it->open))
+        return;
+    for (; numbers; numbers &= it->open) {
+        int number = pop(&numbers);
+
+        suspect(self, it, number, ANY_HOP);
+        give_up(self, it, number, "has fallen silent at the other end");
+    }
+    bundle_mend(self, it);
+}
+
+/* ---- Dials ---- */
+
+static void blame(bundles *self, bundle *it, int number, const miss *how)
+{
+    line *along = &it->lines[number];
+    bool is_relay = how->answer == ANSWER_RELAY_MUTE || how->answer == ANSWER_RELAY_GONE;
+
+    if (how->answer <= ANSWER_NO_ROUTE)
+        suspect(self, it, number, how->hop);
+    it->doubtful |= bit(number);
+    it->troubled |= bit(number);
+    along->blamed_hop = how->hop;
+    along->blames_relay = is_relay;
+    if (how->answer == ANSWER_RELAY_GONE)
+        self->relays[how->relay].is_gone = true;
+    else if (is_relay && self->relays[how->relay].mute_count < UINT16_MAX)
+        self->relays[how->relay].mute_count++;
+}
+
+/* A route that is missing from the start is a mistake, unless a link is known to have failed. */
+static bool is_hopeless(const bundles *self, const bundle *it, const miss *how)
+{
+    if (how->answer == ANSWER_RELAY_GONE)
+        return !site_has_relay(self, job_site(self->with.members, how->relay));
+    if (how->answer == ANSWER_NO_ROUTE)
+        return !it->proven && !(self->with.wellbeing && health_stamp(self->with.wellbeing));
+    return how->answer == ANSWER_STRANGER;
+}
+
+/* Those that are silent show it only once they have something to send. */
+static void sound_open_paths(bundle *it)
+{
+    for (uint32_t left = it->open; left; left &= it->open)
+        tcp_signal(it->lines[pop(&left)].over, (frame){.type = SIGNAL_SILENCE});
+}
+
+void bundles_take_miss(bundles *self, int rank, int number, const miss *how)
+{
+    bundle *it = self->by_rank[rank];
+    uint32_t own = bit(number);
+    fault trouble;
+
+    it->dialing &= ~own;
+    it->mute &= ~own;
+    it->missed |= own;
+    rest(it, number);
+    blame(self, it, number, how);
+    fault_write(&trouble, PLAIT_OK, "cannot be opened: %s", how->why.text);
+    warn(self, it, number, how->answer >= ANSWER_LEFT || !it->way_count ? LOG_INFO : LOG_WARN,
+         trouble.text);
+    it->warned |= own;
+    it->hopeless = is_hopeless(self, it, how) ? it->hopeless | own : it->hopeless & ~own;
+    if (how->answer == ANSWER_PORT_CLOSED) {
+        it->refused |= own;
+        if (it->open && (!(it->proven & own) || it->lines[number].failures >= WALL_REFUSALS))
+            it->walled |= own;
+    }
+    if (how->answer >= it->telling) {
+        it->telling = how->answer;
+        it->cause = how->why;
+    }
+    if (how->answer >= ANSWER_PORT_CLOSED)
+        sound_open_paths(it);
+    bundle_mend(self, it);
+}
+
+/* A peer that is mute may be stopped or busy, but its link may also have failed just then. */
+void bundles_take_delay(bundles *self, int rank, int number, const miss *how)
+{
+    bundle *it = self->by_rank[rank];
+
+    if (how->answer == ANSWER_MUTE) {
+        suspect(self, it, number, how->hop);
+        it->mute |= bit(number);
+    } else {
+        warn(self, it, number, LOG_WARN, "is slow to open");
+        it->warned |= bit(number);
+        blame(self, it, number, how);
+    }
+    bundle_mend(self, it);
+}
+
+/* ---- News ---- */
+
+/* A path that has opened over a link that was already down is the only one, and works. */
+static void drop_blocked(bundles *self, bundle *it)
+{
+    for (uint32_t left = (it->open | it->dialing) & ~it->blocked; left && !it->is_lost;) {
+        int number = pop(&left);
+
+        if (!line_is_blocked(self, &it->lines[number]))
+            continue;
+        if (it->open & bit(number)) {
+            give_up(self, it, number, "crosses a link that is down");
+            it->untold |= number >= CONNECTION_FIRST_DETOUR ? bit(number) : 0;
+        } else {
+            connector_cancel(self->with.dialer, it->rank, number);
+            it->dialing &= ~bit(number);
+            it->mute &= ~bit(number);
+        }
+    }
+}
+
+static void replan(bundles *self, bundle *it)
+{
+    uint32_t was_blocked = it->blocked;
+
+    drop_blocked(self, it);
+    bundle_plan(self, it);
+
+    uint32_t repaired = was_blocked & ~it->blocked;
+
+    for (uint32_t left = repaired; left;) {
+        int number = pop(&left);
+
+        connector_cancel(self->with.dialer, it->rank, number);
+        it->lines[number].failures = 0;
+    }
+    it->dialing &= ~repaired;
+    it->mute &= ~repaired;
+    it->resting &= ~repaired;
+    it->troubled &= ~repaired;
+    it->hopeless &= ~repaired;
+    it->missed &= ~repaired;
+    bundle_mend(self, it);
+}
+
+/* Without memory for a remnant the old one serves, which costs only speed. */
+void bundles_take_news(bundles *self)
+{
+    remnant *left = NULL;
+    fault ignored;
+
+    if (health_remnant(self->with.wellbeing, &left, &ignored) == PLAIT_OK) {
+        remnant_release(self->left);
+        self->left = left;
+    }
+    for (int rank = 0; rank < job_size(self->with.members); rank++) {
+        bundle *it = self->by_rank[rank];
+
+        if (it && it->way_count && !it->is_lost)
+            replan(self, it);
+    }
+}
