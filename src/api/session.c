@@ -214,7 +214,7 @@ plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault
     int64_t wait_ns = MIN(timeout_ns, self->options.peer_timeout_ns);
     plait_status status = PLAIT_OK;
 
-    job_close_porch(self->members);
+    job_close_porch(self->members, failed);
     network_leave(self->net);
     if (!progress_until(self->driver, is_settled, core, wait_ns)) {
         int late = engine_unsettled_rank(core);

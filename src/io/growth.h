@@ -26,7 +26,8 @@ void job_welcome(job *self, int first_rank, uint64_t group, const fault *failure
 /* For a rank that has joined late: the group that it was told. */
 uint64_t job_given_group(const job *self);
 
-/* When this rank leaves, so that newcomers look for another. */
-void job_close_porch(job *self);
+/* When this rank leaves, so that newcomers look for another. Unless it has failed, the job has
+ * probably ended, and they are told not to look for long. */
+void job_close_porch(job *self, bool failed);
 
 #endif

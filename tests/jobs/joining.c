@@ -293,6 +293,21 @@ STORY(a_rank_that_is_not_let_in_is_told_what_to_check, 1, 0)
     return leave(world);
 }
 
+STORY(a_rank_stops_waiting_when_the_job_ends, 2, 0)
+{
+    plait_comm *world = NULL;
+
+    if (rank == 1) {
+        aim_at(HERE);
+        must_fail(plait_init(NULL, &world), PLAIT_ERROR_PEER, "the job has ended", named(0));
+        return 0;
+    }
+    on_log("waits to join", advance, stage);
+    world = start_elastic(1);
+    await_count(stage, 1);
+    return leave(world);
+}
+
 STORY(all_ranks_must_be_elastic_or_none, 2, 0)
 {
     plait_comm *world = NULL;
@@ -328,6 +343,7 @@ int main(void)
         OVER("tcp", a_porch_dies_between_the_cards_and_the_welcome),
         OVER("shm", strangers_are_told_why_and_do_no_harm),
         OVER("shm,tcp", a_rank_that_is_not_let_in_is_told_what_to_check),
+        OVER("shm,tcp", a_rank_stops_waiting_when_the_job_ends),
         OVER("shm,tcp", all_ranks_must_be_elastic_or_none),
         OVER("shm,tcp", one_elastic_job_follows_another_on_the_same_port),
     };

@@ -97,8 +97,8 @@ uint64_t job_given_group(const job *self)
     return self->given_group;
 }
 
-void job_close_porch(job *self)
+void job_close_porch(job *self, bool failed)
 {
-    porch_free(self->porch);
+    porch_free(self->porch, !failed);
     self->porch = NULL;
 }

@@ -199,7 +199,7 @@ void job_free(job *self)
 {
     if (!self)
         return;
-    porch_free(self->porch);
+    porch_free(self->porch, false);
     listeners_close(self);
     chart_clear(&self->wiring);
     roster_free(&self->roster);

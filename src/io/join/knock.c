@@ -18,6 +18,8 @@ enum {
 };
 
 static const int64_t resolve_pause_ns = 500 * MILLISECOND_NS;
+/* Enough for a job that goes on to reopen the porch, which its ranks try once a second. */
+static const int64_t after_farewell_ns = 2 * SECOND_NS;
 
 typedef struct search {
     meeting *meet;
@@ -27,6 +29,8 @@ typedef struct search {
     secret keys[CONTACTS_MAX];
     dial *calls[CONTACTS_MAX]; /* NULL while the name does not resolve */
     int64_t resolve_ns;
+    fault farewell;     /* of the last porch */
+    int64_t give_up_ns; /* the meeting's deadline, or sooner after a farewell */
 } search;
 
 /* ---- Finding a porch ---- */
@@ -77,6 +81,10 @@ static plait_status explain_absence(const search *self, fault *why)
 {
     const meeting *meet = self->meet;
 
+    if (self->farewell.status)
+        return fault_set(why, PLAIT_ERROR_PEER,
+                         "the job has ended before it let %s in: %s, and no other rank answers",
+                         card_text(&meet->own), self->farewell.text);
     fault_write(why, PLAIT_ERROR_TIMEOUT, "%s found no job to join within %s at ",
                 card_text(&meet->own), duration_text(meet->deadline_ns - meet->began_ns));
     for (size_t i = 0; i < MIN(self->count, CONTACTS_SHOWN); i++) {
@@ -104,12 +112,12 @@ static plait_status await_porch(search *self, size_t *found, fault *why)
             if (self->calls[*found] && self->calls[*found]->fd >= 0)
                 return PLAIT_OK;
 
-        int64_t next_ns = MIN(self->resolve_ns, self->meet->deadline_ns);
+        int64_t next_ns = MIN(self->resolve_ns, self->give_up_ns);
 
         for (size_t i = 0; i < self->count; i++)
             if (self->calls[i] && check_answers(self->meet, &self->places[i], self->calls[i], why))
                 return why->status;
-        if (now_ns >= self->meet->deadline_ns)
+        if (now_ns >= self->give_up_ns)
             return explain_absence(self, why);
         for (size_t i = 0; i < self->count; i++) {
             int64_t dial_ns = self->calls[i] ? dial_advance(self->calls[i], now_ns) : FOREVER_NS;
@@ -123,7 +131,10 @@ static plait_status await_porch(search *self, size_t *found, fault *why)
 /* All hosts are tried at once, since any may be dead. The caller closes the socket. */
 static plait_status find_porch(search *self, size_t *found, int *fd, fault *why)
 {
+    int64_t soon_ns = self->farewell.status ? clock_now_ns() + after_farewell_ns : FOREVER_NS;
+
     self->resolve_ns = 0;
+    self->give_up_ns = MIN(self->meet->deadline_ns, soon_ns);
 
     plait_status status = await_porch(self, found, why);
 
@@ -143,6 +154,7 @@ typedef struct stay {
     meeting *meet;
     const launch *place;
     int fd, error;
+    bool heard_beat;
 } stay;
 
 static int64_t next_deadline_ns(const stay *self)
@@ -212,6 +224,7 @@ static plait_status await_verdict(stay *self, welcome *out, fault *why)
         if (!welcome_read_head(head, &status, &size))
             return fault_set(why, PLAIT_ERROR_PEER, "the answer of the job at %s is malformed",
                              self->place->master);
+        self->heard_beat |= !size;
         if (!size)
             say(self, "", 1);
     }
@@ -250,8 +263,13 @@ static plait_status try_porches(search *self, job *members, welcome *out, fault 
         if (!status)
             status = await_verdict(&visit, out, why);
         close(visit.fd);
-        if (status || !visit.error)
+        /* The ranks of a job that ends go one by one, and some without a word. */
+        if (status == STATUS_FAREWELL)
+            self->farewell = *why;
+        else if (status || !visit.error)
             return status;
+        else if (visit.heard_beat)
+            self->farewell.status = PLAIT_OK;
         listeners_close(members);
         if (clock_now_ns() >= meet->deadline_ns)
             return fault_set(why, PLAIT_ERROR_TIMEOUT,
@@ -260,7 +278,7 @@ static plait_status try_porches(search *self, job *members, welcome *out, fault 
                              card_text(&meet->own), visit.place->master,
                              duration_text(meet->deadline_ns - meet->began_ns));
         log_write(&meet->log, LOG_INFO, "has lost the job at %s (%s), and tries again",
-                  visit.place->master, errno_text(-visit.error));
+                  visit.place->master, status ? why->text : errno_text(-visit.error));
         poll(NULL, 0, RETURN_PAUSE_MS);
     }
 }
@@ -279,8 +297,6 @@ plait_status knock(job *self, meeting *meet, welcome *out, fault *why)
 
     for (size_t i = 0; i < hunt->count; i++)
         meeting_secret(meet->options, hunt->places[i].port, &hunt->keys[i]);
-    if (!status)
-        status = descriptors_reserve((int)hunt->count, why);
     if (!status)
         status = poller_create(&hunt->poller, why);
     if (!status)

@@ -268,6 +268,19 @@ void newcomers_open(newcomers *self, const job *members, const meeting *meet)
     list_init(&self->all);
 }
 
+void newcomers_bid_farewell(newcomers *self)
+{
+    const card *own = &self->members->roster.members[self->members->rank].card;
+    fault why;
+
+    fault_write(&why, STATUS_FAREWELL, "%s has finalized", card_text(own));
+    list_each (it, &self->all, newcomer, link)
+        if (it->stage != STAGE_ANSWERED)
+            answer(it, why.status, why.text, strlen(why.text));
+    list_each (it, &self->all, newcomer, link)
+        send_verdict(it, 0);
+}
+
 void newcomers_close(newcomers *self)
 {
     list_each (it, &self->all, newcomer, link)

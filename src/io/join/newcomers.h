@@ -26,6 +26,8 @@ typedef struct newcomers {
 } newcomers;
 
 void newcomers_open(newcomers *self, const job *members, const meeting *meet);
+/* Before closing: tells all that this rank has finalized. */
+void newcomers_bid_farewell(newcomers *self);
 /* Hangs up on all. It may be called again. */
 void newcomers_close(newcomers *self);
 

@@ -12,7 +12,7 @@
 #include "io/join/sockets.h"
 #include "io/thread.h"
 
-/* A try takes five system calls, and plait_grow may be called for every step. */
+/* A try takes several system calls, and plait_grow may be called for every step. */
 static const int64_t claim_again_ns = SECOND_NS;
 
 struct porch {
@@ -21,7 +21,7 @@ struct porch {
     logger log;
     int64_t next_claim_ns;
     pthread_t thread;
-    bool running;
+    bool running, has_warned;
 
     pthread_mutex_t lock; /* guards the rest while the thread runs */
     watch bell;
@@ -114,8 +114,10 @@ void porch_claim(porch *self, int64_t now_ns)
         return;
     }
     close_descriptors(self);
-    log_write(&self->log, LOG_WARN, "cannot take new ranks on port %u: %s", self->place.port,
-              why.text);
+    if (!self->has_warned)
+        log_write(&self->log, LOG_WARN, "cannot take new ranks on port %u: %s", self->place.port,
+                  why.text);
+    self->has_warned = true;
 }
 
 int porch_count(const porch *self)
@@ -157,7 +159,7 @@ plait_status porch_create(const job *members, const meeting *meet, porch **out, 
     return PLAIT_OK;
 }
 
-void porch_free(porch *self)
+void porch_free(porch *self, bool bids_farewell)
 {
     if (!self)
         return;
@@ -165,6 +167,8 @@ void porch_free(porch *self)
         eventfd_write(self->bell.fd, 1);
         pthread_join(self->thread, NULL);
     }
+    if (bids_farewell)
+        newcomers_bid_farewell(&self->waiting);
     close_descriptors(self);
     pthread_mutex_destroy(&self->lock);
     explicit_bzero(&self->key, sizeof self->key);

@@ -13,8 +13,8 @@ typedef struct porch porch;
 
 /* The job must outlive it. */
 plait_status porch_create(const job *members, const meeting *meet, porch **out, fault *why);
-/* Those who wait then try the job's other porches. */
-void porch_free(porch *self);
+/* Those who wait then try the job's other porches; after a farewell, only briefly. */
+void porch_free(porch *self, bool bids_farewell);
 
 /* Tries to get the port, unless it has it or has tried of late. */
 void porch_claim(porch *self, int64_t now_ns);

@@ -18,6 +18,8 @@ enum {
 };
 
 #define BEAT_NS SECOND_NS
+/* The verdict of a porch whose rank leaves in good order. Others may still let the newcomer in. */
+#define STATUS_FAREWELL PLAIT_ERROR_ABORTED
 
 /* How long either waits for the other's next word. */
 static inline int64_t welcome_silence_ns(const settings *options)
