@@ -1,11 +1,19 @@
-/* Feeds any bytes to the readers of entries, verdicts and rosters, and uses what they accept.
+/* Feeds any bytes to the readers of entries, verdicts, rosters and welcomes, and uses what they
+ * accept.
  *
- * If the first byte is odd, the rest are edits to a sound roster, which reach past its checks. */
+ * If the first byte is odd, the rest are edits to a sound roster or welcome, which reach past its
+ * checks. */
 #include <stdlib.h>
 
+#include "fabric/file.h"
 #include "io/discover/survey.h"
-#include "io/join/rendezvous.h"
+#include "io/join/late.h"
 #include "io/join/route.h"
+#include "io/join/welcome.h"
+
+enum {
+    NEWCOMER = 4 /* the rank that reads welcomes */
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -100,28 +108,111 @@ static void fuzz_roster(const uint8_t *bytes, size_t size)
     free(again);
 }
 
-/* An edit is a place in two bytes, and a new value. */
-static void fuzz_edits(int ranks, reader *edits)
+static roster sound_roster(int ranks, bool elastic)
 {
-    card next = sound_card(0, ranks);
-    uint8_t *bytes = NULL;
-    size_t size = 0;
     roster all;
     fault why;
 
-    require(!roster_start(&next, &all, &why));
-    for (int rank = 1; rank < ranks; rank++) {
-        next = sound_card(rank, ranks);
-        require(!roster_add(&all, &next, &why));
+    for (int rank = 0; rank < ranks; rank++) {
+        card next = sound_card(rank, ranks);
+
+        next.elastic = elastic;
+        require(!(rank ? roster_add(&all, &next, &why) : roster_start(&next, &all, &why)));
     }
-    require(!roster_encode(&all, &bytes, &size, &why));
+    return all;
+}
+
+/* An edit is a place in two bytes, and a new value. */
+static void apply_edits(reader *edits, uint8_t *bytes, size_t size)
+{
     while (edits->left >= 3) {
         size_t at = read_u16(edits) % size;
 
         bytes[at] = read_u8(edits);
     }
+}
+
+static void fuzz_edits(int ranks, reader *edits)
+{
+    roster all = sound_roster(ranks, false);
+    uint8_t *bytes = NULL;
+    size_t size = 0;
+    fault why;
+
+    require(!roster_encode(&all, &bytes, &size, &why));
+    apply_edits(edits, bytes, size);
     fuzz_roster(bytes, size);
     roster_free(&all);
+    free(bytes);
+}
+
+/* Returns whether it is accepted. */
+static bool fuzz_welcome(const uint8_t *bytes, size_t size)
+{
+    const card own = sound_card(NEWCOMER, NEWCOMER + 1);
+    welcome read;
+    fault why;
+
+    if (welcome_decode(bytes, size, &own, &read, &why))
+        return false;
+
+    const roster *all = &read.roster;
+
+    require(read.rank >= all->first_size && read.rank < all->size && all->size <= all->capacity);
+    require(!all->members[read.rank].gone_at);
+    chart_rename_nics(&read.wiring, &all->members[read.rank]);
+    for (int rank = 0; rank < all->size; rank++) {
+        int site = all->members[rank].site;
+
+        check_member(all, rank);
+        require(site >= 0 && site < all->site_count);
+        require(!read.wiring.graph || (read.wiring.hosts[site] >= FABRIC_NONE &&
+                                       read.wiring.hosts[site] < read.wiring.graph->host_count));
+    }
+    chart_clear(&read.wiring);
+    roster_free(&read.roster);
+    return true;
+}
+
+/* Of a job of three on two hosts, which has lost a rank and gained two. */
+static void make_sound_welcome(uint8_t **bytes, size_t *size)
+{
+    static const char file[] = "version: 1\nhosts: {a: {eth0: 10.0.0.0}, b: {eth0: 10.0.0.1}}\n"
+                               "links: [{between: [a/eth0, b/eth0], rate: 1Gbit}]";
+    roster all = sound_roster(NEWCOMER - 1, true);
+    fabric *graph = NULL;
+    chart wiring;
+    fault why;
+
+    require(!roster_finish(&all, &why) && !fabric_parse("file", file, strlen(file), &graph, &why) &&
+            !chart_adopt(graph, &all, &wiring, &why));
+    late_note_present(&all, (const int[]){1, 2}, 2);
+    while (all.size <= NEWCOMER) {
+        card next = sound_card(all.size, all.size + 1);
+
+        next.elastic = true;
+        late_append(&all, &next);
+        chart_extend(&wiring, &all);
+    }
+    require(!welcome_encode(&all, &wiring, 1, bytes, size, &why) && fuzz_welcome(*bytes, *size));
+    chart_clear(&wiring);
+    roster_free(&all);
+}
+
+static void fuzz_welcome_edits(reader *edits)
+{
+    static uint8_t *sound;
+    static size_t size;
+
+    if (!sound)
+        make_sound_welcome(&sound, &size);
+
+    uint8_t *bytes = malloc(size);
+
+    require(bytes);
+    memcpy(bytes, sound, size);
+    apply_edits(edits, bytes, size);
+    fuzz_welcome(bytes, size);
     free(bytes);
 }
 
@@ -137,6 +228,8 @@ static void fuzz_small_messages(const uint8_t *bytes, size_t size)
         require(wait_ns >= 0 && given.rank < given.size && size <= ENTRY_BYTES_MAX);
     if (size >= VERDICT_HEAD_BYTES && !verdict_read_head(bytes, &status, &body_size, &why))
         require(body_size <= ROSTER_BYTES_MAX && (int)status < STATUS_COUNT);
+    if (size >= VERDICT_HEAD_BYTES && welcome_read_head(bytes, &status, &body_size))
+        require(body_size <= WELCOME_BYTES_MAX && (int)status < STATUS_COUNT);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -144,11 +237,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     reader input = {.at = data, .left = size};
     uint8_t mode = read_u8(&input);
 
-    if (mode & 1) {
-        fuzz_edits(1 + mode / 2 % 6, &input);
+    if (mode % 8 == 7) {
+        fuzz_welcome_edits(&input);
+    } else if (mode & 1) {
+        fuzz_edits(1 + mode / 8 % 6, &input);
     } else {
         fuzz_small_messages(input.at, input.left);
         fuzz_roster(input.at, input.left);
+        fuzz_welcome(input.at, input.left);
     }
     return 0;
 }

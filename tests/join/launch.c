@@ -1,4 +1,7 @@
 /* Who a rank is and where it goes, from made-up environments. */
+#include <stdio.h>
+
+#include "io/join/contacts.h"
 #include "io/join/launch.h"
 #include "io/join/nodelist.h"
 #include "support/check.h"
@@ -169,6 +172,86 @@ TEST(a_node_list_gives_its_first_host)
         assert_false(nodelist_first(bad[i], name, sizeof name));
 }
 
+TEST(an_elastic_job_of_one_has_a_port)
+{
+    launch alone = read_ok(&defaults, VARIABLES("PLAIT_ELASTIC=1"));
+    launch open =
+        read_ok(&defaults, VARIABLES("PLAIT_ELASTIC=1", "MASTER_ADDR=gpu0", "MASTER_PORT=7"));
+
+    assert_true(alone.loopback_only && alone.port == 29501);
+    assert_string_equal(alone.master, "127.0.0.1");
+    assert_true(!open.loopback_only && open.port == 8);
+}
+
+static plait_store_result never_set(void *store, const char *key, const void *value, size_t size)
+{
+    (void)store, (void)key, (void)value, (void)size;
+    return PLAIT_STORE_FAILED;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the config's type says so */
+static plait_store_result never_get(void *store, const char *key, void *value, size_t capacity,
+                                    size_t *size, int wait_ms)
+{
+    (void)store, (void)key, (void)value, (void)capacity, (void)size, (void)wait_ms;
+    return PLAIT_STORE_FAILED;
+}
+
+TEST(beside_a_store_only_master_port_gives_a_porch)
+{
+    plait_config config = defaults;
+
+    config.store_set = never_set;
+    config.store_get = never_get;
+    assert_int_equal(read_ok(&config, VARIABLES(TORCHRUN, "PLAIT_ELASTIC=1")).port, 0);
+    assert_int_equal(read_ok(&config, VARIABLES(TORCHRUN, "MASTER_PORT=7")).port, 0);
+
+    launch place = read_ok(
+        &config, VARIABLES(TORCHRUN, "PLAIT_ELASTIC=1", "MASTER_PORT=7", "MASTER_ADDR=localhost"));
+
+    assert_true(place.port == 8 && !place.loopback_only);
+    assert_string_equal(place.master, "127.0.0.1");
+}
+
+static plait_status list_contacts(const char *text, fault *out)
+{
+    static launch places[CONTACTS_MAX];
+    settings options = {0};
+    size_t count = 0;
+
+    snprintf(options.join, sizeof options.join, "%s", text);
+    *out = (fault){0};
+    if (contacts_read(&options, 8, places, &count, out))
+        return out->status;
+    for (size_t i = 0; i < count; i++)
+        fault_append(out, "%s@%d ", places[i].master, places[i].port);
+    return PLAIT_OK;
+}
+
+TEST(a_newcomer_needs_only_a_list_of_hosts)
+{
+    static const char *const bad[] = {"a,",   ",a",     "a b", "a:",     "a:0", "a:65535", ":1",
+                                      "[::1", "[::1]1", "[]",  "[::1]:", "a]",  "http://a"};
+    char many[2 * CONTACTS_MAX + 2] = "a";
+    fault found;
+
+    assert_int_equal(read_ok(&defaults, VARIABLES("PLAIT_ELASTIC=1", "PLAIT_JOIN=a", "RANK=junk",
+                                                  "MASTER_PORT=7"))
+                         .port,
+                     8);
+    assert_ok(list_contacts("gpu0, 10.0.0.1:20 ,fd00::1,[fd00::2],[::1]:30,localhost", &found),
+              found);
+    assert_string_equal(found.text, "gpu0@8 10.0.0.1@21 fd00::1@8 fd00::2@8 ::1@31 127.0.0.1@8 ");
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        assert_int_equal(list_contacts(bad[i], &found), PLAIT_ERROR_ARGUMENT);
+        assert_contains(found.text, "PLAIT_JOIN: \"");
+    }
+    for (size_t i = 1; i + 1 < sizeof many; i++)
+        many[i] = i % 2 ? ',' : 'a';
+    assert_int_equal(list_contacts(many, &found), PLAIT_ERROR_ARGUMENT);
+    assert_contains(found.text, "more than 64 hosts");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +264,9 @@ int main(void)
         cmocka_unit_test(a_port_range_gets_a_second_way_in),
         cmocka_unit_test(bad_variables_are_named),
         cmocka_unit_test(a_node_list_gives_its_first_host),
+        cmocka_unit_test(an_elastic_job_of_one_has_a_port),
+        cmocka_unit_test(beside_a_store_only_master_port_gives_a_porch),
+        cmocka_unit_test(a_newcomer_needs_only_a_list_of_hosts),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
