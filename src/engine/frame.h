@@ -69,7 +69,7 @@ typedef struct frame {
 #define FRAME_BYTES sizeof(frame)
 #define FRAME_LOSSLESS_BYTES offsetof(frame, serial)
 #define FRAME_EAGER_MAX (64 * KIB)
-#define FRAME_NOTE_MAX (16 * KIB)
+#define FRAME_NOTE_MAX (32 * KIB)
 #define FRAME_PAYLOAD_MAX (16 * MIB)
 
 /* This length keeps payloads aligned in the kernel, which gains about 3%. */

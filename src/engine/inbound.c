@@ -145,6 +145,7 @@ static void conclude(engine *self, peer *from, const frame *head)
 
         fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has finalized and left the job",
                     WHO(self, from->rank));
+        outbound_trust(from);
         peer_lose(self, from, FATE_EXITED, &why);
     }
 }

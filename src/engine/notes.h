@@ -66,6 +66,8 @@ void engine_await(engine *self, int rank);
 void engine_doubt(engine *self, int rank);
 bool engine_doubts(const engine *self, int rank);
 
+/* Another rank has seen it exit. It changes only the fate that it has once it is gone. */
+void engine_note_exit(engine *self, int rank);
 /* Gives the rank up for good. If it is out of the job, it is told so whenever it calls. */
 void engine_exclude(engine *self, int rank, bool is_out_of_job);
 

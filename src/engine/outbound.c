@@ -249,6 +249,15 @@ void outbound_acknowledge(engine *self, peer *to, uint32_t ack)
     }
 }
 
+void outbound_trust(peer *to)
+{
+    list_each (sent, &to->flight, shipment, link) {
+        release_owner(sent);
+        if (to->fate != FATE_PRESENT)
+            return;
+    }
+}
+
 void engine_lose_path(engine *self, int rank, int path)
 {
     peer *to = self->peers[rank];

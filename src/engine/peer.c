@@ -3,11 +3,12 @@
 
 #include "engine/state.h"
 
-typedef enum exclusion {
-    NOT_EXCLUDED,
-    GIVEN_UP,
-    OUT_OF_JOB,
-} exclusion;
+/* The flags in the engine's exclusions. */
+enum {
+    GIVEN_UP = 1 << 0,
+    OUT_OF_JOB = 1 << 1,
+    SEEN_TO_EXIT = 1 << 2,
+};
 
 static void lose_excluded(engine *self, peer *gone)
 {
@@ -40,7 +41,7 @@ peer *peer_create(engine *self, int rank)
     list_init(&added->flight);
     list_init(&added->arrivals);
     self->peers[rank] = added;
-    if (self->exclusions[rank] != NOT_EXCLUDED)
+    if (self->exclusions[rank] & GIVEN_UP)
         lose_excluded(self, added);
     return added;
 }
@@ -129,9 +130,14 @@ void engine_lose_peer(engine *self, int rank, fate how, const fault *why)
         peer_lose(self, self->peers[rank], how, why);
 }
 
+void engine_note_exit(engine *self, int rank)
+{
+    self->exclusions[rank] |= SEEN_TO_EXIT;
+}
+
 void engine_exclude(engine *self, int rank, bool is_out_of_job)
 {
-    self->exclusions[rank] = MAX(self->exclusions[rank], is_out_of_job ? OUT_OF_JOB : GIVEN_UP);
+    self->exclusions[rank] |= GIVEN_UP | (is_out_of_job ? OUT_OF_JOB : 0);
     if (self->peers[rank])
         lose_excluded(self, self->peers[rank]);
     else
@@ -141,14 +147,17 @@ void engine_exclude(engine *self, int rank, bool is_out_of_job)
 
 bool engine_has_evicted(const engine *self, int rank)
 {
-    return self->exclusions[rank] == OUT_OF_JOB;
+    return self->exclusions[rank] & OUT_OF_JOB;
 }
 
 fate engine_fate(const engine *self, int rank)
 {
-    if (self->peers[rank])
-        return self->peers[rank]->fate;
-    return self->exclusions[rank] == NOT_EXCLUDED ? FATE_PRESENT : FATE_ESTRANGED;
+    uint8_t flags = self->exclusions[rank];
+    fate known = self->peers[rank]  ? self->peers[rank]->fate
+                 : flags & GIVEN_UP ? FATE_ESTRANGED
+                                    : FATE_PRESENT;
+
+    return (flags & SEEN_TO_EXIT) && known != FATE_PRESENT ? FATE_EXITED : known;
 }
 
 const fault *engine_cause(engine *self, int rank)

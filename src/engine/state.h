@@ -253,6 +253,9 @@ void outbound_tell(engine *self, peer *to, const frame *head, const void *payloa
 /* Marks the frame eager, if it is small and the allowance has room. */
 bool outbound_spend(engine *self, peer *to, frame *head);
 void outbound_acknowledge(engine *self, peer *to, uint32_t ack);
+/* For a peer that leaves, having finished its calls: what they took has arrived, though a gap
+ * before it may have kept the acknowledgement from saying so. */
+void outbound_trust(peer *to);
 /* Lets go of the buffers of a task that has failed. */
 void outbound_withdraw(engine *self, peer *to, const task *failed);
 void outbound_clear(engine *self, peer *to);

@@ -110,7 +110,7 @@ plait_status plans_get(plans *self, const int *members, int rank, const demand *
     choice *last = &self->latest[need->kind];
     bool same_need = last->chosen && last->need.block_bytes == need->block_bytes &&
                      last->need.pairwise == need->pairwise && last->need.ordered == need->ordered &&
-                     last->need.root == need->root;
+                     last->need.root == need->root && last->need.wanted == need->wanted;
 
     if (!same_need || last->chosen->key.in_place != key.in_place) {
         uint64_t mode = float_mode_enter(); /* or this rank might plan differently */

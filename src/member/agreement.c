@@ -72,9 +72,12 @@ void agreement_conclude(agreement *self, const uint8_t *value)
         return;
     }
     for (int i = 0; i < given->size; i++) {
-        if (!agreement_includes(self, i) &&
-            !set_has(value_set_of(self, self->accepted, SET_SPARED), i))
-            engine_exclude(self->home->core, given->members[i], given->is_job);
+        if (agreement_includes(self, i) ||
+            set_has(value_set_of(self, self->accepted, SET_SPARED), i))
+            continue;
+        if (set_has(value_set_of(self, self->accepted, SET_EXITED), i))
+            engine_note_exit(self->home->core, given->members[i]);
+        engine_exclude(self->home->core, given->members[i], given->is_job);
     }
     end(self);
 }
@@ -157,16 +160,19 @@ static bool learn_fates(agreement *self)
 
     for (int i = 0; i < self->given.size; i++) {
         delegate *it = &self->delegates[i];
-        fate known = engine_fate(core, self->given.members[i]);
+        int rank = self->given.members[i];
+        fate known = engine_fate(core, rank);
 
         is_evicted |= known == FATE_EVICTING;
+        /* A subgroup need not fear a side that the whole job has left behind. */
+        it->has_exited |=
+            known == FATE_EXITED || (!self->given.is_job && engine_has_evicted(core, rank));
         if (known == FATE_PRESENT || it->is_out)
             continue;
         it->is_out = self->has_news = true;
-        it->has_exited = known == FATE_EXITED;
         /* Some may be waiting for this rank in a call, and would never come to agree. */
         if (!self->has_revoked)
-            scope_revoke(self->given.calls, engine_cause(core, self->given.members[i]));
+            scope_revoke(self->given.calls, engine_cause(core, rank));
         self->has_revoked = true;
     }
     return is_evicted;

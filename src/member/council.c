@@ -9,7 +9,8 @@ enum {
     RECORDS_MAX = 64
 };
 
-_Static_assert(sizeof(note_head) + sizeof(uint32_t) + 3 * RANKS_MAX / 8 <= FRAME_NOTE_MAX,
+_Static_assert(sizeof(note_head) + sizeof(uint32_t) + (SET_COUNT + 1) * RANKS_MAX / 8 <=
+                   FRAME_NOTE_MAX,
                "a report fits into a note");
 
 static bool has_failed(const agreement *self)

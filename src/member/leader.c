@@ -86,6 +86,8 @@ static void draft(agreement *self)
             set_flip(survivors, i);
         else if (self->delegates[i].is_spared)
             set_flip(value_set_of(self, self->draft, SET_SPARED), i);
+        else if (self->delegates[i].has_exited)
+            set_flip(value_set_of(self, self->draft, SET_EXITED), i);
     }
     for (int odd; (odd = find_odd_one(self, survivors)) >= 0;)
         set_flip(survivors, odd);

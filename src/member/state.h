@@ -28,11 +28,12 @@ typedef struct note_head {
     uint16_t unused;
 } note_head;
 
-/* A value is a figure, and then two sets with a bit for each member: the survivors, and those of
- * the rest that are in good health. */
+/* A value is a figure, and then these sets, with a bit for each member. */
 typedef enum value_set {
     SET_SURVIVORS,
-    SET_SPARED,
+    SET_SPARED, /* the rest that are in good health */
+    SET_EXITED,
+    SET_COUNT,
 } value_set;
 
 /* What this rank knows of a member. */
@@ -101,7 +102,7 @@ static inline void set_flip(uint8_t *set, int member)
 
 static inline size_t value_bytes(int size)
 {
-    return sizeof(uint32_t) + 2 * set_bytes(size);
+    return sizeof(uint32_t) + SET_COUNT * set_bytes(size);
 }
 
 static inline uint8_t *value_set_of(const agreement *self, uint8_t *value, value_set which)

@@ -1,8 +1,10 @@
-/* The ranks of a cluster: their engines, their connections, and their faults. */
+/* The ranks of a cluster: their engines and their connections. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "sim/state.h"
+
+#define REDIAL_NS (50 * MILLISECOND_NS)
 
 /* ---- What an engine asks of its driver ---- */
 
@@ -31,22 +33,35 @@ static bool shares_host(void *context, int rank)
     return hosts[rank] == hosts[self->rank];
 }
 
-static void notice_closed(void *subject)
+static void lose(const tie *with, fate how, const char *deed)
 {
-    const tie *with = subject;
     fault why;
 
-    if (with->from->frozen)
-        return;
-    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has hung up", with->to->rank,
-                with->to->host_name);
-    engine_lose_peer(with->from->core, with->to->rank,
-                     with->to->dead ? FATE_EXITED : FATE_ESTRANGED, &why);
+    fault_write(&why, how == FATE_EVICTING ? PLAIT_ERROR_EVICTED : PLAIT_ERROR_PEER,
+                "rank %d (%s) %s", with->to->rank, with->to->host_name, deed);
+    engine_lose_peer(with->from->core, with->to->rank, how, &why);
     cluster_wake(with->from->home, with->from->rank);
 }
 
+/* As on sockets, it takes a new dial to tell an exit from a rank that has given this one up. */
+void tie_notice_closing(void *subject)
+{
+    tie *with = subject;
+    const node *own = with->from, *other = with->to;
+
+    with->is_closing = own->frozen || with->is_severed || (other->frozen && !other->dead);
+    if (with->is_closing)
+        return;
+    if (other->dead && own->home->now_ns >= own->wary_ns)
+        lose(with, FATE_EXITED, "has hung up");
+    else if (!other->dead && engine_has_evicted(other->core, own->rank))
+        lose(with, FATE_EVICTING, "has gone on without this rank");
+    else
+        lose(with, FATE_ESTRANGED, "has hung up");
+}
+
 /* The other end finds out after all that is on its way has come. */
-static void hang_up(tie *with)
+void tie_hang_up(tie *with)
 {
     cluster *home = with->from->home;
     int64_t at_ns = home->now_ns;
@@ -54,13 +69,13 @@ static void hang_up(tie *with)
     for (int i = 0; i < CLUSTER_PATHS_MAX && with->wires[i]; i++)
         at_ns = MAX(at_ns, with->wires[i]->last_arrival_ns);
     if (with->open && !with->forgotten)
-        cluster_plan(home, at_ns + cluster_delay_ns(home), notice_closed, tie_back(with));
+        cluster_plan(home, at_ns + cluster_delay_ns(home), tie_notice_closing, tie_back(with));
     with->forgotten = true;
 }
 
 static void forget(void *context, int rank)
 {
-    hang_up(&((node *)context)->ties[rank]);
+    tie_hang_up(&((node *)context)->ties[rank]);
 }
 
 /* ---- Running ---- */
@@ -78,27 +93,38 @@ static void open_end(tie *with)
 static void connect_ends(void *subject)
 {
     tie *ends[2] = {subject, tie_back(subject)};
+    const node *own = ends[0]->from, *other = ends[0]->to;
+    cluster *home = own->home;
 
-    if (ends[0]->open || ends[0]->from->frozen)
+    if (ends[0]->open || ends[0]->forgotten || own->dead)
         return;
-    if (ends[0]->to->dead || ends[1]->forgotten) {
-        notice_closed(ends[0]);
+    if (own->frozen || ends[0]->is_severed || (other->frozen && !other->dead)) {
+        ends[0]->dialed_ns = own->frozen ? home->now_ns : ends[0]->dialed_ns;
+        if (home->now_ns - ends[0]->dialed_ns >= home->shape.limits.peer_timeout_ns)
+            lose(ends[0], FATE_UNREACHED, "cannot be reached, so it is stopped or cut off");
+        else
+            cluster_plan(home, home->now_ns + REDIAL_NS, connect_ends, subject);
+        return;
+    }
+    if (other->dead || ends[1]->forgotten) {
+        tie_notice_closing(ends[0]);
         return;
     }
     open_end(ends[0]);
     open_end(ends[1]);
     for (int i = 0; i < 2; i++) {
-        if (!ends[i]->from->frozen)
-            engine_meet(ends[i]->from->core, ends[i]->to->rank);
-        cluster_wake(ends[i]->from->home, ends[i]->from->rank);
+        engine_meet(ends[i]->from->core, ends[i]->to->rank);
+        cluster_wake(home, ends[i]->from->rank);
     }
 }
 
 static void address(node *self, tie *with)
 {
-    if (!with->open && !with->dialed)
+    if (!with->open && !with->dialed) {
+        with->dialed_ns = self->home->now_ns;
         cluster_plan(self->home, self->home->now_ns + 10 * cluster_delay_ns(self->home),
                      connect_ends, with);
+    }
     with->dialed = true;
     for (int i = 0; i < CLUSTER_PATHS_MAX && with->wires[i]; i++)
         wire_wake(with->wires[i]);
@@ -151,31 +177,9 @@ bool cluster_step(cluster *self)
     return true;
 }
 
-/* ---- Faults ---- */
-
-bool cluster_cut(cluster *self, int from, int to, int path)
+void cluster_schedule(cluster *self, int64_t at_ns, void (*happen)(void *), void *subject)
 {
-    tie *with = &self->nodes[from].ties[to];
-
-    if (!with->wires[path] || with->forgotten || with->from->frozen || shares_host(with->from, to))
-        return false;
-    wire_cut(with->wires[path]);
-    with->wires[path] = wire_create(with, path);
-    engine_lose_path(with->from->core, to, path);
-    cluster_wake(self, from);
-    return true;
-}
-
-void cluster_freeze(cluster *self, int rank)
-{
-    self->nodes[rank].frozen = true;
-}
-
-void cluster_kill(cluster *self, int rank)
-{
-    self->nodes[rank].frozen = self->nodes[rank].dead = true;
-    for (int other = 0; other < self->shape.size; other++)
-        hang_up(&self->nodes[rank].ties[other]);
+    cluster_plan(self, at_ns, happen, subject);
 }
 
 /* ---- Life ---- */

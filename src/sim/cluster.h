@@ -42,14 +42,21 @@ cluster_counts cluster_count(const cluster *self);
 
 /* Call it after giving the rank's engine something to do. */
 void cluster_wake(cluster *self, int rank);
+/* Has the function called at that time. */
+void cluster_schedule(cluster *self, int64_t at_ns, void (*happen)(void *), void *subject);
 /* Lets the next thing happen. False if nothing more ever will, or if memory has run out. */
 bool cluster_step(cluster *self);
 
 /* Breaks one direction of a path between hosts, and opens another in its place. Of what was on its
  * way, some is lost and some still comes, late. Returns whether there was such a path. */
 bool cluster_cut(cluster *self, int from, int to, int path);
-/* The rank does nothing more, and its connections stay open. */
+/* The same, but first the path swallows all that it is given for that long. */
+bool cluster_silence(cluster *self, int from, int to, int path, int64_t duration_ns);
+/* Nothing passes between two ranks on different hosts, not even word of a death; or does again. */
+void cluster_sever(cluster *self, int a, int b, bool is_severed);
+/* The rank does nothing until it is thawed, and its connections stay open. */
 void cluster_freeze(cluster *self, int rank);
+void cluster_thaw(cluster *self, int rank);
 /* The rank does nothing more, and its peers find its connections closed. */
 void cluster_kill(cluster *self, int rank);
 

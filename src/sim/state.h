@@ -12,6 +12,9 @@ typedef struct node node;
 typedef struct tie {
     node *from, *to;
     bool dialed, open, forgotten;
+    bool is_severed;
+    bool is_closing; /* the other end has hung up, and this one has yet to find out why */
+    int64_t dialed_ns;
     struct wire *wires[CLUSTER_PATHS_MAX];
     list marks; /* tally.c's */
     uint32_t next_bulk_serial;
@@ -25,6 +28,8 @@ struct node {
     tie *ties; /* by rank */
     bool frozen, dead;
     bool will_run, will_tick;
+    int64_t frozen_ns;
+    int64_t wary_ns; /* until then, having been frozen for long, it takes no exit for one */
 };
 
 /* One direction of a path. */
@@ -32,7 +37,8 @@ typedef struct wire {
     list link; /* in the cluster, until that is freed */
     tie *over;
     int path;
-    bool cut;
+    bool cut, is_silent;
+    int overdue_count; /* of pieces that have come while the receiver was frozen */
 
     parcel *sending;
     size_t sent_bytes;
@@ -82,6 +88,12 @@ void wire_free(wire *self);
 /* Its sender may have something to take. */
 void wire_wake(wire *self);
 void wire_cut(wire *self);
+/* Hands over what has come while the receiver was frozen. */
+void wire_catch_up(wire *self);
+
+/* The rank finds out what has become of the other, if it can yet. */
+void tie_notice_closing(void *subject);
+void tie_hang_up(tie *with);
 
 /* A frame has been taken, or has come whole. */
 void tally_send(tie *over, const frame *head);

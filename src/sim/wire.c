@@ -68,8 +68,13 @@ static void arrive(void *subject)
 {
     wire *self = subject;
     node *receiver = self->over->to;
-    piece *next = list_pop(&self->pieces, piece, link);
 
+    if (receiver->frozen && !receiver->dead) {
+        self->overdue_count++;
+        return;
+    }
+
+    piece *next = list_pop(&self->pieces, piece, link);
     if (!receiver->frozen && !tie_back(self->over)->forgotten) {
         if (!next->lost)
             land(self, next);
@@ -79,6 +84,12 @@ static void arrive(void *subject)
         cluster_wake(receiver->home, receiver->rank);
     }
     free(next);
+}
+
+void wire_catch_up(wire *self)
+{
+    for (; self->overdue_count; self->overdue_count--)
+        arrive(self);
 }
 
 /* ---- Leaving ---- */
@@ -91,7 +102,7 @@ static piece *launch(wire *self, size_t bytes, int64_t delay_ns)
     home->starved |= !added;
     if (!added)
         return NULL;
-    *added = (piece){.bytes = bytes};
+    *added = (piece){.bytes = bytes, .lost = self->is_silent};
     list_append(&self->pieces, &added->link);
     self->last_arrival_ns = MAX(self->last_arrival_ns, home->now_ns + delay_ns);
     cluster_plan(home, self->last_arrival_ns, arrive, self);
@@ -128,7 +139,7 @@ static void write_piece(void *subject)
     cluster *home = sender->home;
 
     self->will_write = false;
-    if (self->cut || sender->frozen || over->forgotten)
+    if (self->cut || sender->frozen || over->forgotten || over->is_severed)
         return;
     if (!self->sending && (self->sending = take(self)))
         tally_send(self->over, &self->sending->head);
@@ -172,7 +183,7 @@ void wire_cut(wire *self)
 
     self->cut = true;
     list_each (unread, &self->pieces, piece, link) {
-        lost |= cluster_draw(home, 4) == 0;
+        lost |= unread->lost || cluster_draw(home, 4) == 0;
         unread->lost = lost;
     }
 

@@ -25,6 +25,7 @@ static stage *stage_open(void)
 
     assert_non_null(self);
     self->job = (rig){.size = 2,
+                      .peer_timeout_ns = RIG_PEER_TIMEOUT_NS,
                       .hosts = {0, 1},
                       .path_count = 1,
                       .wanted = ALGORITHM_ANY,

@@ -8,6 +8,7 @@ void rig_draw(uint64_t seed, int size, rig *out)
 {
     memset(out, 0, sizeof *out);
     out->seed = seed;
+    out->peer_timeout_ns = RIG_PEER_TIMEOUT_NS;
     seed = hash_add(0, seed);
     out->size =
         size ? size : 1 + (int)seed_below(&seed, seed_below(&seed, 8) ? 6 : TRIAL_RANKS_MAX);
@@ -24,7 +25,7 @@ void rig_draw(uint64_t seed, int size, rig *out)
     out->reorder_bytes = seed_below(&seed, 2) ? MIB : seed_below(&seed, 4 * KIB);
 }
 
-void rig_start(rig *self)
+void rig_connect(rig *self)
 {
     const cluster_shape wanted = {
         .seed = self->seed,
@@ -34,7 +35,7 @@ void rig_start(rig *self)
         .follows_ways = self->fabric_text,
         .is_skewed = self->is_skewed,
         .latency_ns = 10 * MICROSECOND_NS,
-        .limits = {self->allowance_bytes, 2 * self->scratch_bytes, RIG_PEER_TIMEOUT_NS,
+        .limits = {self->allowance_bytes, 2 * self->scratch_bytes, self->peer_timeout_ns,
                    self->reorder_bytes},
     };
     fault why;
@@ -58,9 +59,17 @@ void rig_start(rig *self)
             .reproducible = self->reproducible,
             .grain = {self->speed, self->speed, self->speed, self->scratch_bytes},
         };
+    }
+}
+
+void rig_start(rig *self)
+{
+    fault why;
+
+    rig_connect(self);
+    for (int rank = 0; rank < self->size; rank++)
         assert_ok(group_open_job(&self->contexts[rank], RIG_TIMEOUT_NS, &self->jobs[rank], &why),
                   why);
-    }
 }
 
 void rig_close_group(group *done)
@@ -75,6 +84,11 @@ void rig_stop(rig *self)
         rig_close_group(&self->jobs[rank]);
         bins_clear(&self->contexts[rank].memory);
     }
+    rig_disconnect(self);
+}
+
+void rig_disconnect(rig *self)
+{
     cluster_free(self->net);
     if (self->graph) {
         routes_free(self->ways);

@@ -21,6 +21,7 @@ typedef struct rig {
     size_t reorder_bytes;
     bool is_skewed;
     size_t allowance_bytes, scratch_bytes;
+    int64_t peer_timeout_ns;
 
     fabric *graph;
     routes *ways;
@@ -34,6 +35,9 @@ typedef struct rig {
 void rig_draw(uint64_t seed, int size, rig *out);
 void rig_start(rig *self);
 void rig_stop(rig *self);
+/* The same, but with no groups. */
+void rig_connect(rig *self);
+void rig_disconnect(rig *self);
 
 /* Starts the call, which must be accepted. */
 void rig_post(rig *self, group *on, const call *given, struct request *out);

@@ -289,6 +289,23 @@ const char *share_flaw(const share *self)
     return NULL;
 }
 
+bool share_has_input(const trial *whole, int rank, const share *self)
+{
+    const region *input = &self->regions[STORE_INPUT];
+    size_t bytes = element_bytes(whole);
+    bool is_same = true;
+    share fresh;
+
+    share_prepare(whole, rank, &fresh);
+    for (int i = 0; i < block_count(whole, rank, STORE_INPUT); i++) {
+        is_same &= !memcmp((const char *)self->given.send.base + input->offsets[i] * bytes,
+                           (const char *)fresh.given.send.base + input->offsets[i] * bytes,
+                           input->counts[i] * bytes);
+    }
+    share_free(&fresh);
+    return is_same;
+}
+
 void share_free(share *self)
 {
     for (int i = 0; i < 2; i++) {

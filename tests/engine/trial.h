@@ -42,6 +42,8 @@ typedef struct share {
 void share_prepare(const trial *whole, int rank, share *out);
 /* NULL, or what is wrong. */
 const char *share_flaw(const share *self);
+/* Whether a collective's input is still as it was prepared. */
+bool share_has_input(const trial *whole, int rank, const share *self);
 void share_free(share *self);
 
 #endif
