@@ -9,6 +9,9 @@ static const struct statistic {
     {"extra_paths_open", offsetof(network_figures, extra_paths_open)},
     {"extra_paths_opened", offsetof(network_figures, extra_paths_opened)},
     {"extra_paths_replaced", offsetof(network_figures, extra_paths_replaced)},
+    {"links_down", offsetof(network_figures, links_down)},
+    {"links_slow", offsetof(network_figures, links_slow)},
+    {"path_failovers", offsetof(network_figures, path_failovers)},
 };
 
 static plait_status refuse_name(const char *name)
