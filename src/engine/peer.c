@@ -14,8 +14,7 @@ static void lose_excluded(engine *self, peer *gone)
 {
     fault why;
 
-    fault_write(&why, PLAIT_ERROR_PEER,
-                "rank %d (%s) has failed, and the others have gone on without it",
+    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has failed, and was given up earlier",
                 WHO(self, gone->rank));
     peer_lose(self, gone, FATE_ESTRANGED, &why);
 }
@@ -110,6 +109,7 @@ void engine_meet(engine *self, int rank)
     peer *with = peer_get(self, rank);
 
     if (!with || with->fate != FATE_PRESENT) {
+        self->exclusions[rank] |= with ? 0 : GIVEN_UP;
         self->driver.forget(self->driver.context, rank);
         return;
     }
@@ -128,6 +128,8 @@ void engine_lose_peer(engine *self, int rank, fate how, const fault *why)
 {
     if (self->peers[rank])
         peer_lose(self, self->peers[rank], how, why);
+    else
+        self->exclusions[rank] |= GIVEN_UP | (how == FATE_EXITED ? SEEN_TO_EXIT : 0);
 }
 
 void engine_note_exit(engine *self, int rank)

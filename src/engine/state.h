@@ -282,7 +282,6 @@ scope *scope_admit(engine *self, peer *from, const frame *head);
 void scope_hear_failure(scope *self, const frame *head, const void *payload);
 /* Fails it for want of a rank that has left in good order. */
 void scope_desert(scope *self, const fault *why);
-void scope_starve(scope *self);
 /* NULL unless this or another rank has opened it. */
 scope *scope_find(engine *self, uint64_t id);
 void scope_free(scope *self);

@@ -17,6 +17,8 @@ plait_status scope_open(engine *owner, uint64_t id, const int *members, int size
                         scope **out, fault *why);
 /* Tells the other ranks too. A scope keeps its first failure. */
 void scope_fail(scope *self, const fault *why);
+/* The same, for this rank's lack of memory. */
+void scope_starve(scope *self);
 /* Ends all tasks and refuses later ones, on this rank alone. */
 void scope_end(scope *self, const fault *why);
 /* The same, and it tells them even if the scope was ended on this rank alone. */

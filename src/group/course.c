@@ -27,7 +27,6 @@ struct course {
     uint32_t *marks; /* and then how far past the first call this rank is; NULL between rounds */
     struct request round;
     bool is_over, is_doomed;
-    fault doom;
 };
 
 /* ---- Eras ---- */
@@ -102,18 +101,18 @@ plait_status course_plans(course *self, uint32_t sequence, plans **out, fault *w
 void course_check(course *self)
 {
     if (self->is_doomed && scope_next_waiting(self->owner->home, NULL))
-        scope_fail(self->owner->home, &self->doom);
+        scope_fail(self->owner->home, scope_failure(self->talks));
 }
 
 /* A member that has left, or has yet to open the group, has let no round end, so the old plans
  * stand. One that died may have let some ranks change plans, but no collective could do without it.
  */
-static void give_up(course *self, const fault *why)
+static void give_up(course *self)
 {
-    scope_fail(self->talks, why);
+    scope_starve(self->talks); /* unless it has failed, that is the cause */
     self->is_over = true;
-    self->is_doomed = !scope_is_deserted(self->talks) && why->status != PLAIT_ERROR_TIMEOUT;
-    self->doom = *why;
+    self->is_doomed = !scope_is_deserted(self->talks) &&
+                      scope_failure(self->talks)->status != PLAIT_ERROR_TIMEOUT;
     if (self->is_doomed)
         course_check(self);
     else
@@ -159,10 +158,8 @@ static plait_status end_round(course *self, fault *why)
     remnant *view = NULL;
     plait_status status = self->round.status;
 
-    if (status != PLAIT_OK) {
-        *why = *scope_failure(self->talks);
+    if (status != PLAIT_OK)
         return status;
-    }
     self->first += self->marks[health_mark_count(known)];
     if ((status = health_adopt(known, self->marks, &self->stamp, &view, why)) == PLAIT_OK)
         status = add_era(self, view, why);
@@ -189,7 +186,7 @@ static void on_news(chore *due)
     if ((self->marks && end_round(self, &why) != PLAIT_OK) ||
         (health_stamp(self->owner->shared->wellbeing) != self->stamp &&
          begin_round(self, &why) != PLAIT_OK))
-        give_up(self, &why);
+        give_up(self);
 }
 
 /* ---- Life ---- */

@@ -71,7 +71,7 @@ static plait_status open_parts(group *self, fault *why)
         placement_host_count(self->cache.where) > 1)
         status = course_create(self, &self->changes, why);
     if (status != PLAIT_OK) {
-        scope_fail(self->home, why);
+        scope_starve(self->home);
         group_end(self, why);
         group_close(self);
     }

@@ -55,7 +55,7 @@ static void cast_vote(ledger *self, pledge *ready)
     ready->has_voted =
         request_own(self->owner, self->votes, &barrier, &ready->vote, &why) == PLAIT_OK;
     if (!ready->has_voted) {
-        scope_fail(self->votes, &why);
+        scope_starve(self->votes);
         return;
     }
     ready->vote.ended = on_vote;

@@ -168,7 +168,7 @@ plait_status request_collective(group *owner, const call *given, bool hasty, str
     if (status == PLAIT_OK)
         status = prepare(owner->home, given, out, why);
     if (status == PLAIT_ERROR_MEMORY && owner->commits)
-        scope_fail(owner->home, why);
+        scope_starve(owner->home);
     if (status != PLAIT_OK)
         return status;
     out->collective.hasty = hasty;

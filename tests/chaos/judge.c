@@ -67,14 +67,22 @@ static rank_set exited_ranks(const world *in, const group *of)
 
 /* ---- Calls ---- */
 
-/* No rank may have had a call succeed that a survivor has seen fail. */
-static void check_outcomes(const world *in, const chronicle *of)
+/* No rank may have had a call succeed that a survivor has seen fail, unless it had a quorum of its
+ * own for that, as add_side allows. */
+static void check_outcomes(const world *in, const group *on, const chronicle *story)
 {
-    if (in->is_elastic && of->side_count == 1 && of->most_succeeded > of->sides->succeeded)
-        world_fail(in,
-                   "disagreement: call %" PRIu32
-                   " has succeeded on a rank, and failed on the survivors",
-                   of->sides->succeeded);
+    const survivors *left = story->sides;
+    bool may_be_split = story->members & exited_ranks(in, on);
+
+    for (int rank = 0; in->is_elastic && story->side_count == 1 && rank < in->job.size; rank++) {
+        bool is_bound = !may_be_split || (left->members & rank_bit(rank));
+
+        if ((is_bound ? story->succeeded : story->succeeded_at_ease)[rank] > left->succeeded)
+            world_fail(in,
+                       "disagreement: call %" PRIu32
+                       " has succeeded on rank %d, and failed on the survivors",
+                       left->succeeded, rank);
+    }
 }
 
 static bool names_any(const char *text, rank_set ranks)
@@ -117,11 +125,13 @@ static void judge_success(actor *by, int index)
         world_fail(in, "a wrong result of %s on rank %d: %s",
                    collective_name(by->trials[index].shared.kind), by->in->rank, flaw);
     by->succeeded++;
-    story->most_succeeded = MAX(story->most_succeeded, by->succeeded);
+    story->succeeded[by->in->rank] = by->succeeded;
+    if (!scope_has_spread(by->on->home))
+        story->succeeded_at_ease[by->in->rank] = by->succeeded;
     if (in->is_elastic && by->requests[index].collective.signature.sequence + 1 != by->succeeded)
         world_fail(in, "disagreement: on rank %d a call has succeeded after one failed",
                    by->in->rank);
-    check_outcomes(in, story);
+    check_outcomes(in, by->on, story);
     in->seen->calls++;
     in->seen->calls_after_failure += scope_has_spread(by->on->home);
     in->seen->calls_with_news += by->on->changes && health_stamp(by->on->shared->wellbeing);
@@ -183,7 +193,7 @@ void judge_shrink(actor *by, const group *made)
     else if (in->is_elastic && known->succeeded != found.succeeded)
         world_fail(in, "disagreement: survivors have had %" PRIu32 " and %" PRIu32 " calls succeed",
                    known->succeeded, found.succeeded);
-    check_outcomes(in, story);
+    check_outcomes(in, by->on, story);
 }
 
 void judge_refusal(actor *by, const fault *why)

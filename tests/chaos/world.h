@@ -72,7 +72,8 @@ typedef struct survivors {
 typedef struct chronicle {
     uint64_t id;
     rank_set members, closed;
-    uint32_t most_succeeded;
+    uint32_t succeeded[RANKS_MOST];
+    uint32_t succeeded_at_ease[RANKS_MOST]; /* before the group failed there */
     survivors sides[SIDES_MAX];
     int side_count;
 } chronicle;
