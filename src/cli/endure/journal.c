@@ -133,5 +133,6 @@ void journal_end(const journal *self, const plait_comm *group, const endure_tota
                totals->calls, plait_size(group), plait_size(group) == 1 ? "" : "s",
                seconds(totals->longest_gap_ns) * 1e3, (double)totals->resident_bytes / MIB,
                totals->wrong);
+        fflush(stdout);
     }
 }
