@@ -145,6 +145,7 @@ static void run(void *subject)
     self->will_run = false;
     if (self->frozen)
         return;
+    self->has_run = true;
 
     int64_t deadline_ns = engine_tick(self->core, self->home->now_ns);
     if (deadline_ns < FOREVER_NS && !self->will_tick) {

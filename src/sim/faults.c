@@ -87,7 +87,7 @@ void cluster_thaw(cluster *self, int rank)
     if (!woken->frozen || woken->dead)
         return;
     woken->frozen = false;
-    if (self->now_ns - woken->frozen_ns >= self->shape.limits.peer_timeout_ns)
+    if (woken->has_run && self->now_ns - woken->frozen_ns >= self->shape.limits.peer_timeout_ns)
         woken->wary_ns = self->now_ns + WARY_NS;
     list_each (each, &self->wires, wire, link) {
         if (each->over->to == woken)

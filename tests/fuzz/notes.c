@@ -1,0 +1,167 @@
+/* Feeds a rank that is shrinking whatever notes its peers might send.
+ *
+ * The input is a script. A note starts as a copy of one that the rank has sent, turned round, and
+ * is then edited, so that it reaches past the checks of group and length. */
+#include <stdlib.h>
+
+#include "fabric/file.h"
+#include "group/request.h"
+#include "member/state.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+enum {
+    RANKS = 4,
+    OWN_RANK = 1,
+    NOTE_MAX = 64,
+};
+
+typedef struct stage {
+    const uint8_t *script, *end;
+    context shared;
+    group job;
+    chore ended;
+    int64_t now_ns;
+    uint8_t latest[TOPIC_COUNT][NOTE_MAX];
+    bool forgotten[RANKS];
+} stage;
+
+static uint8_t next_byte(stage *self)
+{
+    return self->script < self->end ? *self->script++ : 0;
+}
+
+static void copy(void *owner, void *to, const void *from, size_t bytes, bool cold)
+{
+    (void)cold, (void)owner;
+    memcpy(to, from, bytes);
+}
+
+static const char *host_name(void *owner, int rank)
+{
+    (void)owner, (void)rank;
+    return "host";
+}
+
+static bool is_lossless(void *owner, int rank)
+{
+    (void)owner, (void)rank;
+    return true;
+}
+
+static void forget(void *owner, int rank)
+{
+    ((stage *)owner)->forgotten[rank] = true;
+}
+
+static void do_nothing(chore *due)
+{
+    (void)due;
+}
+
+static void send_note(stage *self, int rank)
+{
+    uint8_t about = next_byte(self) % TOPIC_COUNT, bytes = next_byte(self) % NOTE_MAX;
+    uint8_t draft[NOTE_MAX], *note = malloc(bytes + 1);
+
+    memcpy(draft, self->latest[about], NOTE_MAX);
+    if (about == TOPIC_AGREEMENT) {
+        store_u16(draft + offsetof(note_head, from), (uint16_t)rank);
+        store_u16(draft + offsetof(note_head, to), OWN_RANK);
+        draft[offsetof(note_head, kind)] = next_byte(self) % (NOTE_KIND_COUNT + 1);
+    }
+    for (int edits = next_byte(self) % 6; edits; edits--) {
+        size_t at = next_byte(self) % NOTE_MAX;
+
+        draft[at] = next_byte(self);
+    }
+    memcpy(note + 1, draft, bytes);
+    engine_deliver(self->shared.core, rank,
+                   &(frame){.type = FRAME_NOTE, .step = about, .length = bytes}, note + 1);
+    free(note);
+}
+
+static void drain(stage *self)
+{
+    engine *core = self->shared.core;
+
+    do {
+        for (int rank; (rank = engine_next_addressee(core)) >= 0;) {
+            for (parcel *out;
+                 !self->forgotten[rank] && (out = engine_take(core, rank, 0, ALL_WAYS));) {
+                if (out->head.type == FRAME_NOTE)
+                    memcpy(self->latest[out->head.step], out->payload,
+                           MIN(out->head.length, NOTE_MAX));
+                engine_sent(core, rank, out);
+            }
+        }
+    } while (engine_work(core));
+}
+
+static void play(stage *self)
+{
+    for (drain(self); self->script < self->end; drain(self)) {
+        uint8_t order = next_byte(self);
+        int rank = (OWN_RANK + 1 + order % (RANKS - 1)) % RANKS;
+
+        if (order < 16)
+            engine_tick(self->shared.core, self->now_ns += 100 * MILLISECOND_NS);
+        else if (order < 32)
+            engine_lose_peer(self->shared.core, rank, (fate)(FATE_EXITED + order % 4),
+                             &(fault){PLAIT_ERROR_PEER, "it is gone"});
+        else if (!self->forgotten[rank])
+            send_note(self, rank);
+    }
+}
+
+static void close_group(group *done)
+{
+    group_end(done, &(fault){PLAIT_ERROR_ABORTED, "the script is over"});
+    group_close(done);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const int hosts[RANKS] = {0, 1, 2, 3};
+    static const bool crowded[RANKS] = {false};
+    static fabric *graph;
+    static routes *ways;
+    stage self = {.script = data, .end = data + size, .ended.run = do_nothing};
+    const engine_driver driver = {&self,       copy,   NULL,           host_name,
+                                  is_lossless, forget, .phantom = NULL};
+    context *shared = &self.shared;
+    group survivors;
+    fault why;
+
+    if (!graph && (fabric_load("ring:4@1Gbit", &graph, &why) || routes_create(graph, &ways, &why)))
+        abort();
+    list_init(&self.ended.link);
+    *shared = (context){.rank = OWN_RANK,
+                        .size = RANKS,
+                        .hosts = hosts,
+                        .crowded = crowded,
+                        .graph = graph,
+                        .ways = ways,
+                        .sites = hosts,
+                        .grain = tuning_default()};
+    if (engine_create(OWN_RANK, RANKS, driver, tuning_limits(RANKS, SECOND_NS), &shared->core,
+                      &why) ||
+        council_create(shared->core, &shared->assembly, &why) ||
+        health_create(shared->core, graph, &shared->wellbeing, &why) ||
+        group_open_job(shared, SECOND_NS, &self.job, &why) ||
+        group_begin_shrink(&self.job, &self.ended, &why))
+        abort();
+    for (int rank = 0; rank < RANKS; rank++) {
+        if (rank != OWN_RANK)
+            engine_meet(shared->core, rank);
+    }
+    play(&self);
+    if (agreement_has_ended(self.job.shrinking) && !group_open_shrunk(&self.job, &survivors, &why))
+        close_group(&survivors);
+    close_group(&self.job);
+    council_free(shared->assembly);
+    health_free(shared->wellbeing);
+    engine_free(shared->core);
+    bins_clear(&shared->memory);
+    return 0;
+}

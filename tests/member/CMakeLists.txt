@@ -1,0 +1,1 @@
+plait_test(member SOURCES member.c USES test_rig)
