@@ -126,11 +126,13 @@ static ssize_t read_log(void *argument, const char *text, size_t size)
 static void on_log(const char *words, void (*act)(void *stage), void *stage)
 {
     static cue awaited;
+    /* ThreadSanitizer cannot see the stream's lock, and would report a buffer from malloc. */
+    static char buffer[BUFSIZ];
 
     awaited = (cue){words, act, stage};
     rank_setenv("PLAIT_LOG", "info");
     stderr = fopencookie(&awaited, "w", (cookie_io_functions_t){.write = read_log});
-    setlinebuf(stderr);
+    setvbuf(stderr, buffer, _IOLBF, sizeof buffer);
 }
 
 static void die(void *unused)
