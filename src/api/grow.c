@@ -124,6 +124,7 @@ plait_status plait_grow(plait_comm *comm, plait_comm **grown)
         return refuse("grow: %s is NULL", comm ? "grown" : "comm");
     if (check_group(comm) != PLAIT_OK)
         return PLAIT_ERROR_ARGUMENT;
+    job_claim_porch(comm->owner->members, comm->inner.id);
 
     int32_t waiting = job_count_waiting(comm->owner->members);
     plait_comm *made = NULL;

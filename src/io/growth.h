@@ -11,8 +11,11 @@ enum {
     NEWCOMER_BYTES = 1536
 };
 
-/* How many wait at this rank. It also takes over its host's porch, if that is vacant. */
-int job_count_waiting(job *self);
+/* Takes over its host's porch, if that is vacant. It is cheap while the group stays the same. */
+void job_claim_porch(job *self, uint64_t group);
+
+/* How many wait at this rank. */
+int job_count_waiting(const job *self);
 /* Writes the cards of the first of them, and returns how many. They go on waiting. */
 int job_list_waiting(job *self, uint8_t *slots, int most);
 

@@ -185,7 +185,7 @@ static void make_sound_welcome(uint8_t **bytes, size_t *size)
     fault why;
 
     require(!roster_finish(&all, &why) && !fabric_parse("file", file, strlen(file), &graph, &why) &&
-            !chart_adopt(graph, &all, &wiring, &why));
+            !chart_adopt(graph, &all, &wiring, &why) && !late_make_room(&all, NEWCOMER + 1, &why));
     late_note_present(&all, (const int[]){1, 2}, 2);
     while (all.size <= NEWCOMER) {
         card next = sound_card(all.size, all.size + 1);

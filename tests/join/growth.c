@@ -96,6 +96,26 @@ TEST(a_rank_restarted_on_a_bcube_uses_both_levels)
            NULL);
 }
 
+/* In the end hosts 0 and 2 have no way to each other but through the restarted rank. */
+static int restart_and_relay(int rank, void *unused)
+{
+    plait_comm *world = restart(rank, 4, 1, "host0");
+
+    (void)unused;
+    check_members(world, "0234");
+    world = lose(world, 3);
+    check_members(world, "024");
+    return leave(world);
+}
+
+TEST(a_restarted_rank_relays_for_the_others)
+{
+    static const int host_of[] = {0, 1, 2, 3, 1}, signals[5] = {[1] = SIGKILL, [3] = SIGKILL};
+
+    run_on("01 12 23 30", (ranks_plan){5, .host_of = host_of, .signals = signals},
+           restart_and_relay, NULL);
+}
+
 /* The job's fabric has only the hosts of its first ranks. */
 static int come_from_elsewhere(int rank, void *unused)
 {
@@ -205,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STAGED(a_rank_restarted_on_rails_uses_both),
         STAGED(a_rank_restarted_on_a_bcube_uses_both_levels),
+        STAGED(a_restarted_rank_relays_for_the_others),
         STAGED(ranks_join_from_a_host_outside_the_fabric_and_from_one_within),
         STAGED(a_job_of_one_spreads_to_other_hosts),
         STAGED(it_does_so_behind_a_firewall_too),

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "io/growth.h"
 #include "io/join/joined.h"
 #include "join/mesh.h"
 #include "support/check.h"
@@ -305,6 +306,34 @@ static int empty_store(void **state)
     return 0;
 }
 
+/* Rank 2 is the newcomer, which has no store. */
+static int grow_beside_a_store(int rank, void *unused)
+{
+    plait_config config = config_for(rank, 2);
+    uint8_t slot[NEWCOMER_BYTES];
+    mesh all;
+    fault why;
+
+    (void)unused;
+    rank_setenv("PLAIT_JOIN", "%s", rank == 2 ? "localhost" : "");
+    mesh_join(&all, rank == 2 ? NULL : &config);
+    if (rank == 0) {
+        while (!job_list_waiting(all.job, slot, 1))
+            usleep(1000);
+        rank_check(!job_grow(all.job, (const int[]){0, 1}, 2, slot, 1, &why), "%s", why.text);
+        job_welcome(all.job, 2, 0, NULL);
+    }
+    rank_check(job_rank(all.job) == rank, "it is rank %d", job_rank(all.job));
+    rank_barrier(3);
+    mesh_leave(&all);
+    return 0;
+}
+
+TEST(a_job_that_has_met_through_a_store_can_be_joined)
+{
+    run(3, "PLAIT_ELASTIC=1", grow_beside_a_store, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -313,6 +342,7 @@ int main(void)
         cmocka_unit_test_setup(a_wrong_key_is_named_to_all_and_never_stored, empty_store),
         cmocka_unit_test_setup(the_loser_of_a_duplicate_rank_is_told, empty_store),
         cmocka_unit_test_setup(a_store_can_be_used_again_however_the_last_start_ended, empty_store),
+        cmocka_unit_test_setup(a_job_that_has_met_through_a_store_can_be_joined, empty_store),
         cmocka_unit_test(a_missing_rank_is_named_whoever_runs_out_of_time_first),
         cmocka_unit_test(foreign_values_and_a_failing_store_are_errors),
     };

@@ -33,6 +33,7 @@ static void start(welcome *job)
     fault why;
 
     *job = (welcome){.roster = make_roster(cards), .group = 77};
+    assert_ok(late_make_room(&job->roster, job->roster.capacity, &why), why);
     assert_ok(fabric_parse("file", file, strlen(file), &graph, &why), why);
     assert_ok(chart_adopt(graph, &job->roster, &job->wiring, &why), why);
 }

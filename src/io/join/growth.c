@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "fabric/routes.h"
-#include "io/clock.h"
 #include "io/join/joined.h"
 #include "io/join/late.h"
 #include "io/join/porch.h"
@@ -12,12 +11,15 @@
 
 _Static_assert((int)NEWCOMER_BYTES == (int)CARD_BYTES_MAX, "a porch writes slots of this size");
 
-int job_count_waiting(job *self)
+void job_claim_porch(job *self, uint64_t group)
 {
-    if (!self->porch)
-        return 0;
-    porch_claim(self->porch, clock_now_ns());
-    return porch_count(self->porch);
+    if (self->porch)
+        porch_claim(self->porch, group);
+}
+
+int job_count_waiting(const job *self)
+{
+    return self->porch ? porch_count(self->porch) : 0;
 }
 
 int job_list_waiting(job *self, uint8_t *slots, int most)

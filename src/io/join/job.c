@@ -8,6 +8,7 @@
 #include "io/clock.h"
 #include "io/discover/discover.h"
 #include "io/join/knock.h"
+#include "io/join/late.h"
 #include "io/join/listeners.h"
 #include "io/join/machine.h"
 #include "io/join/porch.h"
@@ -123,12 +124,14 @@ static plait_status join_late(job *self, meeting *meet, fault *why)
  * when it starts another job. */
 static plait_status prepare_for_growth(job *self, const meeting *meet, fault *why)
 {
+    if (late_make_room(&self->roster, self->roster.capacity, why))
+        return why->status;
     if (!meet->place.port)
         return PLAIT_OK;
     if (porch_create(self, meet, &self->porch, why))
         return why->status;
     if (self->roster.leaders[self->roster.members[self->rank].site] == self->rank)
-        porch_claim(self->porch, clock_now_ns());
+        porch_claim(self->porch, 0);
     return PLAIT_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "io/join/late.h"
 
+#include <stdlib.h>
+
 #include "base/settings.h"
 
 plait_status late_check(const card *veteran, const card *newcomer, fault *why)
@@ -7,6 +9,23 @@ plait_status late_check(const card *veteran, const card *newcomer, fault *why)
     plait_status status = roster_check_settings(veteran, newcomer, why);
 
     return status ? status : roster_check_transport(veteran, newcomer, why);
+}
+
+plait_status late_make_room(roster *self, int count, fault *why)
+{
+    roster moved = *self;
+
+    moved.members = calloc((size_t)count, sizeof *moved.members);
+    moved.leaders = calloc((size_t)count, sizeof *moved.leaders);
+    if (!moved.members || !moved.leaders) {
+        roster_free(&moved);
+        return fault_no_memory(why);
+    }
+    memcpy(moved.members, self->members, (size_t)self->size * sizeof *moved.members);
+    memcpy(moved.leaders, self->leaders, (size_t)self->size * sizeof *moved.leaders);
+    roster_free(self);
+    *self = moved;
+    return PLAIT_OK;
 }
 
 void late_note_present(roster *self, const int *ranks, int count)

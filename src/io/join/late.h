@@ -10,6 +10,9 @@
 /* Refuses a newcomer that could not work with the veteran, and so with no rank of its job. */
 plait_status late_check(const card *veteran, const card *newcomer, fault *why);
 
+/* Moves the members to where there is room for so many, which are no fewer. */
+plait_status late_make_room(roster *self, int count, fault *why);
+
 /* Before the roster grows: all ranks but these are gone. They are in rising order. */
 void late_note_present(roster *self, const int *ranks, int count);
 

@@ -122,10 +122,10 @@ static void take_entry(newcomer *it, int64_t now_ns)
                check_reach(members, &it->card, &why) || check_room(members, &it->card, &why)) {
         turn_away(it, &why);
     } else {
-        log_write(&it->owner->log, LOG_INFO, "%s waits to join", card_text(&it->card));
         it->deadline_ns = now_ns + it->owner->silence_ns;
         it->beat_ns = now_ns + BEAT_NS;
         set_stage(it, STAGE_READY);
+        log_write(&it->owner->log, LOG_INFO, "%s waits to join", card_text(&it->card));
     }
 }
 

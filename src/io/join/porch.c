@@ -20,6 +20,7 @@ struct porch {
     secret key;
     logger log;
     int64_t next_claim_ns;
+    uint64_t claim_group;
     pthread_t thread;
     bool running, has_warned;
 
@@ -94,12 +95,14 @@ static plait_status start(porch *self, int listener, fault *why)
     return PLAIT_OK;
 }
 
-void porch_claim(porch *self, int64_t now_ns)
+void porch_claim(porch *self, uint64_t group)
 {
+    int64_t now_ns = clock_now_ns();
     fault why;
 
-    if (self->running || now_ns < self->next_claim_ns)
+    if (self->running || (now_ns < self->next_claim_ns && group == self->claim_group))
         return;
+    self->claim_group = group;
     self->next_claim_ns = now_ns + claim_again_ns;
 
     int listener = listen_as_master(&self->place);

@@ -16,8 +16,9 @@ plait_status porch_create(const job *members, const meeting *meet, porch **out, 
 /* Those who wait then try the job's other porches; after a farewell, only briefly. */
 void porch_free(porch *self, bool bids_farewell);
 
-/* Tries to get the port, unless it has it or has tried of late. */
-void porch_claim(porch *self, int64_t now_ns);
+/* Tries to get the port, unless it has it or has tried of late for the same group. A rank that
+ * held the port may be missing from a new group. */
+void porch_claim(porch *self, uint64_t group);
 
 /* Of those whose cards have passed the checks. */
 int porch_count(const porch *self);

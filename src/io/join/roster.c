@@ -13,8 +13,8 @@ enum {
 plait_status roster_start(const card *first, roster *out, fault *why)
 {
     int capacity = first->elastic ? MIN(first->size + ROSTER_LATE_MAX, RANKS_MAX) : first->size;
-    member *members = calloc((size_t)capacity, sizeof *members);
-    int *leaders = calloc((size_t)capacity, sizeof *leaders);
+    member *members = calloc((size_t)first->size, sizeof *members);
+    int *leaders = calloc((size_t)first->size, sizeof *leaders);
 
     if (!members || !leaders) {
         free(members);

@@ -29,7 +29,7 @@ typedef struct member {
 typedef struct roster {
     uint8_t salt[ROSTER_SALT_BYTES];
     int size, present;
-    int first_size, capacity;
+    int first_size, capacity; /* late_make_room gives the memory for more than the first */
     int host_count, site_count;
     member *members;
     int *leaders; /* by site: its lowest rank, whose card speaks for it */

@@ -117,8 +117,10 @@ static plait_status read_history(reader *from, int size, const card *own, welcom
     roster *all = &out->roster;
     card late;
 
-    if (size > all->capacity)
+    if (size <= all->first_size || size > all->capacity || (size_t)size > from->left)
         return malformed(why);
+    if (late_make_room(all, size, why))
+        return why->status;
     for (int rank = 0; rank < size; rank++) {
         int gone_at = read_u16(from);
 
