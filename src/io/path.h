@@ -54,7 +54,7 @@ typedef enum signal_type {
     SIGNAL_END,
 } signal_type;
 
-#define FILLER_BYTES (32 * KIB)
+#define FILLER_BYTES (64 * KIB)
 
 struct path {
     const path_kind *kind;
@@ -63,7 +63,8 @@ struct path {
     int number;    /* among the paths to that rank */
     uint32_t ways; /* whose chunks it carries */
     int fd, epoll_fd;
-    bool is_fed; /* it takes no frames itself: see tcp_give */
+    bool is_fed;     /* it takes no frames itself: see tcp_give */
+    bool is_filling; /* see tcp_fill */
     outflow out;
     intake in;
     hop ends; /* the NICs of its first hop; FABRIC_NONE if they are not known */
@@ -112,6 +113,8 @@ void tcp_give(path *base, parcel *taken);
 bool tcp_has_room(const path *base);
 /* Sends a signal behind what the path has been given. False if it has no room for that now. */
 bool tcp_signal(path *base, frame head);
+/* While this is on, the path sends filler whenever it has room and nothing else. */
+void tcp_fill(path *base, bool is_on);
 
 /* The engine's shortcut, on a path of shared memory. The peek does not wait, but says whether
  * waiting could help. */

@@ -1,5 +1,6 @@
 /* Frames over a TCP connection. */
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -170,7 +171,7 @@ static void write_all(tcp_path *self)
         if (self->batch_count && wrote > 0)
             break;
     }
-    set_blocked(self, writable_bytes(self) && !self->write_failed);
+    set_blocked(self, (writable_bytes(self) || self->base.is_filling) && !self->write_failed);
 }
 
 static void flush(path *base)
@@ -181,12 +182,11 @@ static void flush(path *base)
         write_all(self);
 }
 
-bool tcp_signal(path *base, frame head)
+static bool give_signal(tcp_path *self, frame head)
 {
     static char filler[FILLER_BYTES]; /* never written */
-    tcp_path *self = (tcp_path *)base;
 
-    if (!path_is_open(base) || !tcp_has_room(base) ||
+    if (!path_is_open(&self->base) || !tcp_has_room(&self->base) ||
         self->signals_given - self->signals_written == SIGNALS_MAX)
         return false;
 
@@ -194,9 +194,27 @@ bool tcp_signal(path *base, frame head)
 
     head.length = signal_length(&head);
     *added = (parcel){head, filler};
-    tcp_give(base, added);
-    flush(base);
+    tcp_give(&self->base, added);
     return true;
+}
+
+bool tcp_signal(path *base, frame head)
+{
+    bool is_given = give_signal((tcp_path *)base, head);
+
+    if (is_given)
+        flush(base);
+    return is_given;
+}
+
+/* The kernel would otherwise take megabytes of filler, and frames would wait behind them. */
+void tcp_fill(path *base, bool is_on)
+{
+    int unsent_max = is_on ? 2 * FILLER_BYTES : 0;
+
+    setsockopt(base->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_max, sizeof unsent_max);
+    base->is_filling = is_on;
+    flush(base);
 }
 
 /* ---- Reading ---- */
@@ -301,6 +319,8 @@ static bool serve(path *base, uint32_t events)
     if (!(events & EPOLLOUT) || base->closed)
         return moved;
     write_all(self);
+    if (base->is_filling && !self->batch_count && give_signal(self, (frame){.type = SIGNAL_FILLER}))
+        write_all(self);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "io/links/device.h"
 
+#include <fcntl.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -29,24 +30,40 @@ bool device_has_carrier(const char *name)
     return has_carrier;
 }
 
-/* Unlike /sys, this file is always of the process's own network namespace. */
-bool device_count_sent(const char *name, uint64_t *bytes)
+static bool read_sent(char *row, const char *name, uint64_t *bytes)
 {
     const int columns_before = 8;
-    FILE *table = fopen("/proc/self/net/dev", "re");
     size_t length = strcspn(name, ":"); /* an alias counts as its device */
-    char line[512], *at = NULL;
+    char *at = row + strspn(row, " ");
 
-    if (!table)
+    if (strncmp(at, name, length) != 0 || at[length] != ':')
         return false;
-    while (!at && fgets(line, sizeof line, table)) {
-        char *first = line + strspn(line, " ");
-
-        if (strncmp(first, name, length) == 0 && first[length] == ':')
-            at = first + length + 1;
-    }
-    fclose(table);
-    for (int i = 0; at && i <= columns_before; i++)
+    at += length + 1;
+    for (int i = 0; i <= columns_before; i++)
         *bytes = strtoull(at, &at, 10);
-    return at;
+    return true;
+}
+
+/* Unlike /sys, this file is always of the process's own network namespace. It is read without
+ * stdio, which would allocate. */
+bool device_count_sent(const char *name, uint64_t *bytes)
+{
+    int fd = open("/proc/self/net/dev", O_RDONLY | O_CLOEXEC);
+    char text[4096];
+    size_t kept = 0;
+    bool is_found = false;
+
+    if (fd < 0)
+        return false;
+    for (ssize_t got; !is_found && (got = read(fd, text + kept, sizeof text - 1 - kept)) > 0;) {
+        char *row = text;
+
+        text[kept + (size_t)got] = '\0';
+        for (char *end; !is_found && (end = strchr(row, '\n')); row = end + 1)
+            is_found = read_sent(row, name, bytes);
+        kept = strlen(row);
+        memmove(text, row, kept);
+    }
+    close(fd);
+    return is_found;
 }

@@ -7,6 +7,7 @@
 #include "io/links/damper.h"
 #include "io/links/device.h"
 #include "io/links/probe.h"
+#include "io/links/speed.h"
 
 /* Asking for the carrier takes a lock of the whole kernel, and with some drivers the firmware. */
 static const int64_t carrier_period_ns = 100 * MILLISECOND_NS;
@@ -22,13 +23,13 @@ typedef struct port {
     int64_t carrier_due_ns, probe_due_ns;
     probe check;
     damper hold;
+    speed pace;
 } port;
 
 struct links {
     const job *members;
     const fabric *graph;
     health *wellbeing;
-    list *streams;
     logger log;
     const fabric_host *host;
     port ports[];
@@ -61,6 +62,7 @@ static void follow_health(links *self, port *it, int64_t now_ns)
         return;
     (is_down ? damper_fail : damper_return)(&it->hold, now_ns);
     probe_stop(&it->check);
+    speed_stop(&it->pace);
     it->is_down = is_down;
     it->is_suspect = it->is_holding = false;
 }
@@ -111,6 +113,18 @@ static void tend_working(links *self, port *it, int64_t now_ns, bool is_busy)
         report(self, it, 0, "is down: nothing answers through it", now_ns);
 }
 
+static void tend_speed(links *self, port *it, int64_t now_ns, bool is_busy)
+{
+    double share = it->is_down ? 0 : speed_advance(&it->pace, now_ns, is_busy);
+    fault news;
+
+    if (share <= 0)
+        return;
+    fault_write(&news, PLAIT_OK, "is slow: it carries %s of %s",
+                rate_text(share * it->pace.best_bps), rate_text(it->pace.best_bps));
+    report(self, it, share, share < 1 ? news.text : "has its full rate again", now_ns);
+}
+
 static void tend_failed(links *self, port *it, int64_t now_ns)
 {
     fault news;
@@ -148,7 +162,10 @@ int64_t links_advance(links *self, int64_t now_ns, bool is_busy)
             tend_failed(self, it, now_ns);
         else
             tend_working(self, it, now_ns, is_busy);
+        tend_speed(self, it, now_ns, is_busy);
         it->has_heard = false;
+        if (speed_is_on_trial(&it->pace))
+            next_ns = now_ns;
         if (it->is_down || it->is_suspect)
             next_ns = MIN(next_ns, probe_is_running(&it->check) ? now_ns : it->carrier_due_ns);
     }
@@ -183,13 +200,15 @@ plait_status links_create(const job *members, health *wellbeing, list *streams, 
 
     if (!self)
         return fault_no_memory(why);
-    *self = (links){members, graph, wellbeing, streams, log, host};
+    *self = (links){members, graph, wellbeing, log, host};
     for (int i = 0; i < host->nic_count; i++) {
         const fabric_nic *nic = &graph->nics[host->first_nic + i];
         const address *published = nic->link == FABRIC_NONE ? NULL : chart_find_address(nic, own);
 
         self->ports[i].nic = host->first_nic + i;
         self->ports[i].device = published ? published->nic : NULL;
+        self->ports[i].pace = (speed){graph, wellbeing, streams, host->first_nic + i,
+                                      .device = self->ports[i].device};
     }
     *out = self;
     return PLAIT_OK;
