@@ -53,9 +53,12 @@ void bundles_take_delay(bundles *self, int rank, int number, const miss *how);
 void bundles_take_contest(bundles *self, int rank, int number);
 /* The rank has given up these paths, a bit each, and its resets may not have got through. */
 void bundles_take_silence(bundles *self, int rank, uint32_t numbers);
-/* Health has news. */
+/* Something is known to be down, or up again. */
 void bundles_take_news(bundles *self);
 
+/* For a rank on a host of the fabric: whether that one is out of the job or unreached. It may then
+ * be stopped, and keep its connections open for ever. */
+bool bundles_have_given_up(bundles *self, int rank);
 /* How many paths have failed while their peers had not. */
 uint64_t bundles_count_failovers(const bundles *self);
 

@@ -345,6 +345,9 @@ void network_close(network *self)
     fault why;
 
     self->has_lost_links = count_links(self).links_down;
+    for (int rank = 0; self->relay && self->bundled && rank < job_size(self->members); rank++)
+        if (bundles_have_given_up(self->bundled, rank))
+            relay_give_up(self->relay, rank);
     list_remove(&self->reader.link);
     list_remove(&self->reader.on_news.link);
     links_free(self->own_links);

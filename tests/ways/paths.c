@@ -1,10 +1,9 @@
 /* Hosts that share several networks use them all, and go on when some fail. */
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include "api/session.h"
-#include "io/join/sockets.h"
 #include "ways/wiring.h"
 
 #define ONE_SUBNET "000011112222"
@@ -12,30 +11,8 @@
 #define BULK (2 * MIB)
 
 enum {
-    NICS = 4,
-    DESCRIPTORS_SEARCHED = 256,
+    NICS = 4
 };
-
-/* Counts the connections to other hosts in a subnet, or on all with -1, and may reset them. */
-static int connections(plait_comm *world, int subnet, bool reset)
-{
-    int count = 0;
-
-    comm_lock(world);
-    for (int fd = 0; fd < DESCRIPTORS_SEARCHED; fd++) {
-        endpoint peer;
-        address own;
-
-        if (!socket_peer(fd, &peer) || !socket_own_address(fd, &own) ||
-            (subnet >= 0 && own.bytes[2] != subnet + 1))
-            continue;
-        count++;
-        if (reset)
-            socket_reset(fd);
-    }
-    comm_unlock(world);
-    return count;
-}
 
 static int fill_all_nics(int rank, void *unused)
 {
@@ -184,7 +161,6 @@ static int suffer_resets(int rank, void *unused)
     plait_comm *world = join();
 
     reduce_through_reset(world, "nic1", 1);
-    /* The second time, that way stays down. The others are all reopened. */
     reduce_through_reset(world, "nic1", -1);
     must(try_allreduce(world, BULK));
     rank_check_contains(warnings(), rank ? "host1/nic1 - host0/nic1 has broken"

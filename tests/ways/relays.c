@@ -159,6 +159,70 @@ TEST(a_killed_peer_is_not_taken_for_a_relay)
            &(death){2, "rank 2 (host2) has died"});
 }
 
+static int lose_the_first_relay(int rank, void *unused)
+{
+    plait_comm *world = join(), *pair = pair_of(world, 0, 4), *survivors = NULL;
+
+    (void)unused;
+    if (pair)
+        must(try_allreduce(pair, MANY));
+    rank_barrier(6);
+    if (rank == 2)
+        raise(SIGKILL);
+    while (pair && !all_agree(pair, statistic(world, "path_failovers")))
+        continue;
+    if (pair)
+        must(try_allreduce(pair, MANY));
+    must(plait_subgroup(world, (int[]){0, 1, 3, 4, 5}, 5, &survivors));
+    must(plait_barrier(survivors, NULL));
+    must(plait_finalize(survivors));
+    must(plait_finalize(pair));
+    return leave(world);
+}
+
+TEST(another_rank_of_its_host_takes_over_from_a_killed_relay)
+{
+    run_on(LINE_OF_3, (ranks_plan){6, .signals = (int[6]){[2] = SIGKILL}}, lose_the_first_relay,
+           NULL);
+}
+
+/* Its kernel goes on acknowledging, so only the receipts from end to end can tell. */
+static int freeze_the_relay(int rank, void *shared)
+{
+    atomic_int *relay = shared;
+    plait_comm *world = join(), *pair = pair_of(world, 0, 2);
+
+    if (pair)
+        must(try_allreduce(pair, MANY));
+    if (rank == 1)
+        atomic_store(relay, getpid());
+    rank_barrier(5);
+    if (rank == 0) {
+        kill(atomic_load(relay), SIGSTOP);
+        await_stop(atomic_load(relay));
+    }
+    if (pair)
+        must(try_allreduce(pair, MANY));
+    if (rank == 0)
+        kill(atomic_load(relay), SIGCONT);
+    rank_barrier(5);
+    must(plait_finalize(pair));
+    return leave(world);
+}
+
+TEST(a_frozen_relay_is_gone_around)
+{
+    wiring made;
+
+    wiring_create(RING_OF_5, &made);
+
+    atomic_int *relay = ranks_share(sizeof *relay);
+
+    wiring_run(&made, (ranks_plan){0}, freeze_the_relay, relay);
+    ranks_unshare(relay, sizeof *relay);
+    wiring_free(&made);
+}
+
 /* ---- Requests ---- */
 
 static int make_requests(int rank, void *unused)
@@ -188,6 +252,8 @@ int main(void)
         cmocka_unit_test(a_killed_relay_is_gone_around),
         cmocka_unit_test(a_killed_relay_without_a_detour_is_named),
         cmocka_unit_test(a_killed_peer_is_not_taken_for_a_relay),
+        cmocka_unit_test(another_rank_of_its_host_takes_over_from_a_killed_relay),
+        cmocka_unit_test(a_frozen_relay_is_gone_around),
         cmocka_unit_test(a_relay_makes_only_hops_of_the_fabric_and_only_so_many),
     };
 

@@ -15,6 +15,10 @@
 #define RING_OF_5 "01 12 23 34 40"
 #define BCUBE "012 345 678 036 147 258"
 
+enum {
+    DESCRIPTORS_SEARCHED = 256
+};
+
 typedef struct wiring {
     hosts *machines;
     char setting[64]; /* PLAIT_FABRIC=... */
@@ -42,6 +46,16 @@ traffic traffic_of(const char *format, ...) PRINTF_LIKE(1);
 
 /* Waits until a NIC has received so much in all. */
 void await_traffic(const char *nic, uint64_t received_bytes);
+
+/* Counts the connections to other hosts in a subnet, or on all with -1, and may reset them. */
+int connections(plait_comm *world, int subnet, bool reset);
+
+uint64_t statistic(plait_comm *world, const char *name);
+
+/* A collective: whether that is true on all ranks. */
+bool all_agree(plait_comm *comm, bool own);
+/* Until all threads of a process that has been sent SIGSTOP have stopped. */
+void await_stop(int process);
 
 /* Runs a shell command on this host. */
 void shell(const char *format, ...) PRINTF_LIKE(1);

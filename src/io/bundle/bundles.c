@@ -170,6 +170,8 @@ void bundles_advance(bundles *self, int64_t now_ns)
     if (now_ns < self->deadline_ns)
         return;
     self->deadline_ns = FOREVER_NS;
+    if (bundles_note_fates(self))
+        bundles_take_news(self);
     list_init(&due);
     list_each (it, &self->waiting, bundle, link) {
         if (it->wake_ns > now_ns) {
@@ -207,6 +209,10 @@ void bundles_forget(bundles *self, int rank)
 {
     bundle *it = self->by_rank[rank];
 
+    if (self->relays) {
+        self->has_forgotten = true;
+        self->deadline_ns = 0;
+    }
     if (!it)
         return;
     while (it->open) {
@@ -222,6 +228,8 @@ void bundles_forget(bundles *self, int rank)
 
 void bundles_leave(bundles *self)
 {
+    if (bundles_note_fates(self))
+        bundles_take_news(self);
     self->is_leaving = true;
     for (int rank = 0; rank < job_size(self->with.members); rank++)
         if (self->by_rank[rank])

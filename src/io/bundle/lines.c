@@ -118,9 +118,12 @@ static bool hop_is_blocked(const bundles *owner, hop taken)
 
 bool line_is_blocked(const bundles *owner, const line *self)
 {
-    for (int i = 0; i < self->hop_count; i++)
-        if (hop_is_blocked(owner, self->hops[i]))
+    for (int i = 0; i < self->hop_count; i++) {
+        int host = owner->graph->nics[self->hops[i].from].host;
+
+        if (hop_is_blocked(owner, self->hops[i]) || (i && site_is_given_up(owner, host)))
             return true;
+    }
     return !self->hops && self->over && hop_is_blocked(owner, self->over->ends);
 }
 

@@ -21,6 +21,8 @@ static int reluctance(const bundles *self, int rank)
 
     if (self->relays[rank].is_gone)
         return INT_MAX;
+    if (self->relays[rank].is_given_up)
+        return INT_MAX - 1;
     return 2 * self->relays[rank].mute_count + has_gone * 3;
 }
 
@@ -44,6 +46,36 @@ bool site_has_relay(const bundles *self, int site)
     return !self->relays[bundles_choose_relay(self, site)].is_gone;
 }
 
+bool site_is_given_up(const bundles *self, int site)
+{
+    return self->has_given_up_any && self->relays[bundles_choose_relay(self, site)].is_given_up;
+}
+
+/* A rank that has said goodbye is turned away by peers that are well, and that may still relay. */
+bool bundles_note_fates(bundles *self)
+{
+    const engine *core = self->with.core;
+    bool any = false;
+
+    for (int rank = 0; self->has_forgotten && rank < job_size(self->with.members); rank++) {
+        fate known = engine_fate(core, rank);
+        bool is_given_up = known == FATE_UNREACHED || engine_has_evicted(core, rank) ||
+                           (known != FATE_PRESENT && known != FATE_EXITED && !self->is_leaving);
+
+        any |= is_given_up && !self->relays[rank].is_given_up;
+        self->relays[rank].is_given_up |= is_given_up;
+    }
+    self->has_forgotten = false;
+    self->has_given_up_any |= any;
+    return any;
+}
+
+bool bundles_have_given_up(bundles *self, int rank)
+{
+    bundles_note_fates(self);
+    return self->relays[rank].is_given_up || job_is_gone(self->with.members, rank);
+}
+
 /* Unless the place is known, a circuit that has fallen silent may have done so at any relay. */
 static void avoid_suspects(bundles *self, const line *troubled)
 {
@@ -58,14 +90,15 @@ static void avoid_suspects(bundles *self, const line *troubled)
     }
 }
 
-static void avoid_lost_relays(bundles *self)
+static void avoid_lost_relays(bundles *self, bool also_given_up)
 {
     const job *members = self->with.members;
 
     for (int host = 0; host < self->graph->host_count; host++)
         self->avoided_hosts[host] = true;
     for (int rank = 0; rank < job_size(members); rank++)
-        if (!self->relays[rank].is_gone && job_site(members, rank) != FABRIC_NONE)
+        if (!self->relays[rank].is_gone && !(also_given_up && self->relays[rank].is_given_up) &&
+            job_site(members, rank) != FABRIC_NONE)
             self->avoided_hosts[job_site(members, rank)] = false;
 }
 
@@ -75,7 +108,7 @@ static void set_obstacles(bundles *self, const bundle *it, caution level)
     const fabric *graph = self->graph;
     bool heeds_health = level <= AVOID_WHAT_IS_DOWN;
 
-    avoid_lost_relays(self);
+    avoid_lost_relays(self, heeds_health);
     for (int host = 0; heeds_health && host < graph->host_count; host++)
         self->avoided_hosts[host] |= !health_host_is_up(self->with.wellbeing, host);
     for (int nic = 0; nic < graph->nic_count; nic++)

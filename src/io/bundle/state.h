@@ -35,7 +35,7 @@ typedef struct bundle {
     uint32_t doubtful; /* other paths take their chunks for now */
     uint32_t troubled; /* late, silent or missed, so that others are tried beside them */
     uint32_t mute;     /* dials that the peer's host has taken, and the peer has not answered */
-    uint32_t blocked;  /* cross a link that is down */
+    uint32_t blocked;  /* cross a link that is down, or a relay that has been given up */
     uint32_t hopeless; /* waiting will not help */
     uint32_t walled;   /* find the port closed although the peer lives */
     uint32_t proven;   /* have been open */
@@ -56,7 +56,8 @@ typedef struct bundle {
 /* What has been seen of a rank as a relay. */
 typedef struct record {
     uint16_t mute_count;
-    bool is_gone;
+    bool is_gone;     /* its port is closed */
+    bool is_given_up; /* it may be stopped or cut off, and so not close its port */
 } record;
 
 struct bundles {
@@ -71,7 +72,10 @@ struct bundles {
     list waiting;
     int64_t deadline_ns;
     uint64_t failover_count;
+    int64_t circuit_warning_ns; /* when the next may be logged */
     bool is_leaving, is_untidy;
+    bool has_forgotten; /* some rank, since the records were brought up to date */
+    bool has_given_up_any;
     bundle *by_rank[];
 };
 
@@ -128,6 +132,10 @@ bool line_is_blocked(const bundles *owner, const line *self);
 /* Dials a route that is not planned. Returns whether there is any that may yet work. */
 bool bundle_rescue(bundles *owner, bundle *self);
 bool site_has_relay(const bundles *self, int site);
+/* Whether its best relay has been given up. */
+bool site_is_given_up(const bundles *self, int site);
+/* Brings the records up to date with the engine. Returns whether they have changed. */
+bool bundles_note_fates(bundles *self);
 
 /* ---- trouble.c ---- */
 /* Closes an open line, and lets the engine have its frames back. */

@@ -11,6 +11,8 @@ static const int64_t short_life_ns = 100 * MILLISECOND_NS;
 /* When dials cross, the loser's hello may come once after the winner's connection has opened. A
  * peer that still dials so much later has given that connection up. */
 static const int64_t contest_ns = 100 * MILLISECOND_NS;
+/* One failure cuts the circuits to many ranks, and one warning will do for them all. */
+static const int64_t circuit_warning_pause_ns = 10 * SECOND_NS;
 
 enum {
     /* By then a peer that was dying has closed its other paths too: see the pauses in mend.c. */
@@ -35,6 +37,14 @@ static void warn(bundles *self, bundle *it, int number, log_level level, const c
                      link_end_text(self->graph, ((link_end){along->hops[i].to, FABRIC_NONE})));
     if (self->is_leaving || (it->warned | it->blocked) & bit(number))
         level = LOG_DEBUG;
+    if (level == LOG_WARN && it->way_count && along->hop_count != 1) {
+        int64_t now_ns = clock_now_ns();
+
+        if (now_ns < self->circuit_warning_ns)
+            level = LOG_INFO;
+        else
+            self->circuit_warning_ns = now_ns + circuit_warning_pause_ns;
+    }
     log_write(&self->with.log, level, "%s %s", text.text, trouble);
 }
 
@@ -254,7 +264,7 @@ static void drop_blocked(bundles *self, bundle *it)
         if (!line_is_blocked(self, &it->lines[number]))
             continue;
         if (it->open & bit(number)) {
-            give_up(self, it, number, "crosses a link that is down");
+            give_up(self, it, number, "crosses a link or a relay that is down");
             it->untold |= number >= CONNECTION_FIRST_DETOUR ? bit(number) : 0;
         } else {
             connector_cancel(self->with.dialer, it->rank, number);

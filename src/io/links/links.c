@@ -30,6 +30,7 @@ struct links {
     const job *members;
     const fabric *graph;
     health *wellbeing;
+    list *streams;
     logger log;
     const fabric_host *host;
     port ports[];
@@ -96,20 +97,31 @@ static void check_carrier(links *self, port *it, int64_t now_ns)
         report(self, it, 0, "is down: it has lost its carrier", now_ns);
 }
 
+static bool any_path_has_advanced(links *self, const port *it)
+{
+    bool any = false;
+
+    list_each (each, self->streams, path, link)
+        any |= each->ends.from == it->nic && path_is_open(each) && pulse_has_advanced(each);
+    return any;
+}
+
+/* Probes may be lost to congestion or a firewall, so an acknowledgement on any path overrules them.
+ * What merely comes in does not: the link may have failed in one direction. */
 static void tend_working(links *self, port *it, int64_t now_ns, bool is_busy)
 {
-    if (it->has_heard) {
-        probe_stop(&it->check);
-        it->is_suspect = false;
-        return;
-    }
-    if (is_busy)
+    if (is_busy && !it->has_heard)
         check_carrier(self, it, now_ns);
+    if (!it->is_suspect)
+        return;
 
-    finding found = it->is_suspect ? advance_probe(self, it, now_ns) : FINDING_PENDING;
+    bool was_running = probe_is_running(&it->check);
+    finding found = advance_probe(self, it, now_ns);
 
-    it->is_suspect &= found == FINDING_PENDING;
-    if (found == FINDING_UNANSWERED)
+    if (!was_running && probe_is_running(&it->check))
+        any_path_has_advanced(self, it);
+    it->is_suspect = found == FINDING_PENDING;
+    if (found == FINDING_UNANSWERED && !any_path_has_advanced(self, it))
         report(self, it, 0, "is down: nothing answers through it", now_ns);
 }
 
@@ -164,10 +176,10 @@ int64_t links_advance(links *self, int64_t now_ns, bool is_busy)
             tend_working(self, it, now_ns, is_busy);
         tend_speed(self, it, now_ns, is_busy);
         it->has_heard = false;
-        if (speed_is_on_trial(&it->pace))
+        if (it->is_suspect || probe_is_running(&it->check) || speed_is_on_trial(&it->pace))
             next_ns = now_ns;
-        if (it->is_down || it->is_suspect)
-            next_ns = MIN(next_ns, probe_is_running(&it->check) ? now_ns : it->carrier_due_ns);
+        if (it->is_down)
+            next_ns = MIN(next_ns, it->carrier_due_ns);
     }
     return next_ns;
 }
@@ -200,7 +212,7 @@ plait_status links_create(const job *members, health *wellbeing, list *streams, 
 
     if (!self)
         return fault_no_memory(why);
-    *self = (links){members, graph, wellbeing, log, host};
+    *self = (links){members, graph, wellbeing, streams, log, host};
     for (int i = 0; i < host->nic_count; i++) {
         const fabric_nic *nic = &graph->nics[host->first_nic + i];
         const address *published = nic->link == FABRIC_NONE ? NULL : chart_find_address(nic, own);

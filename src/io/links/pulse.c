@@ -14,7 +14,8 @@ enum {
     SILENT_ROUND_TRIPS = 4 /* where that is longer */
 };
 
-/* A peer that does not read answers the probes of its closed window, and so is never silent. */
+/* A peer that does not read is never silent, since its kernel answers the probes of its closed
+ * window. But it skips one that comes within half a second of the one before. */
 static sign take_first_hop(path *of, int64_t elapsed_ns)
 {
     pulse *self = &of->beat;
@@ -33,7 +34,7 @@ static sign take_first_hop(path *of, int64_t elapsed_ns)
 
     int64_t unacknowledged_ns = info.tcpi_last_ack_recv * MILLISECOND_NS;
 
-    self->was_unanswered = info.tcpi_retransmits || info.tcpi_probes;
+    self->was_unanswered = info.tcpi_retransmits || info.tcpi_probes > 1;
     self->hop_quiet_ns = MIN(self->hop_quiet_ns + elapsed_ns, unacknowledged_ns);
     if (unacknowledged_ns < elapsed_ns)
         return SIGN_ALIVE;
@@ -51,7 +52,9 @@ sign pulse_take(path *of, int64_t elapsed_ns)
     if (of->is_loopback)
         return SIGN_RESTING;
     if (self->read_bytes != of->in.bytes) {
-        *self = (pulse){.read_bytes = of->in.bytes, .settled_bytes = self->settled_bytes};
+        self->read_bytes = of->in.bytes;
+        self->hop_quiet_ns = self->end_quiet_ns = 0;
+        self->was_unanswered = false;
         return SIGN_ALIVE;
     }
 
@@ -62,4 +65,14 @@ sign pulse_take(path *of, int64_t elapsed_ns)
     if (self->end_quiet_ns > relayed_silent_ns)
         return SIGN_SILENT;
     return is_owed && first_hop == SIGN_RESTING ? SIGN_WAITING : first_hop;
+}
+
+bool pulse_has_advanced(path *of)
+{
+    struct tcp_info info = {0};
+    uint64_t before = of->beat.acked_bytes;
+
+    getsockopt(of->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    of->beat.acked_bytes = info.tcpi_bytes_acked;
+    return info.tcpi_bytes_acked > before;
 }

@@ -12,6 +12,7 @@ struct path;
 typedef struct pulse {
     uint64_t read_bytes;    /* at the last taking */
     uint64_t settled_bytes; /* of those written, so many have passed the first hop */
+    uint64_t acked_bytes;   /* when that was last asked */
     int64_t hop_quiet_ns, end_quiet_ns;
     bool was_unanswered;
 } pulse;
@@ -26,5 +27,7 @@ typedef enum sign {
 
 /* For a regular look, with the time since the one before. */
 sign pulse_take(struct path *of, int64_t elapsed_ns);
+/* Whether anything more has been acknowledged since this was last asked. */
+bool pulse_has_advanced(struct path *of);
 
 #endif

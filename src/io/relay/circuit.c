@@ -27,6 +27,7 @@ typedef struct circuit {
     circuits *all;
     side back, onward;
     handshake shake; /* of the request */
+    int next_rank;
 } circuit;
 
 /* If this process dies, the ends must not take that for each other's hang-up. */
@@ -214,6 +215,7 @@ void circuits_extend(circuits *self, visitor *asking)
         .back = {{self->poller, -1, dialer_gave_up}, added, &added->onward, .events = EPOLLIN},
         .onward = {{self->poller, -1, hop_ready}, added, &added->back, .events = EPOLLIN},
         .shake = asking->shake,
+        .next_rank = rank,
     };
     list_append(&self->all, &added->link);
     self->count++;
@@ -240,6 +242,25 @@ void circuits_limit_silence(circuits *self, int64_t silence_ns)
     self->silence_ns = silence_ns;
     list_each (each, &self->all, circuit, link)
         limit_silence(each);
+}
+
+void circuits_drop(circuits *self, const bool *ranks)
+{
+    list_each (each, &self->all, circuit, link) {
+        uint32_t dialer = each->shake.hello.from;
+
+        if (ranks[each->next_rank] || (dialer < (uint32_t)job_size(self->members) && ranks[dialer]))
+            cut(each);
+    }
+}
+
+bool circuits_are_closing(const circuits *self)
+{
+    list_each (each, &self->all, circuit, link) {
+        if (!each->back.hung_up && !each->onward.hung_up)
+            return false;
+    }
+    return true;
 }
 
 void circuits_close(circuits *self)

@@ -30,6 +30,11 @@ void circuits_close(circuits *self);
 /* From now on, cuts a circuit one of whose neighbouring hosts is silent for that long. */
 void circuits_limit_silence(circuits *self, int64_t silence_ns);
 
+/* Cuts those that a rank whose flag is set has dialed, or that lead to one next. */
+void circuits_drop(circuits *self, const bool *ranks);
+/* Whether an end of each has hung up. */
+bool circuits_are_closing(const circuits *self);
+
 /* Takes a visitor that asks for a hop, and answers it once that is made or has failed. */
 void circuits_extend(circuits *self, visitor *asking);
 

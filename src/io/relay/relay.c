@@ -25,6 +25,8 @@ enum {
 /* A host that is alive answers the keepalives of this time. */
 static const int64_t lost_link_silence_ns = 2 * SECOND_NS;
 
+/* An end that runs answers the other's hang-up with its own in this time. */
+static const int64_t closing_ns = 2 * SECOND_NS;
 /* A rank that joins late finds its relay running, unless a link is down, and the job waits for it.
  */
 static const int64_t late_vigil_ns = SECOND_NS;
@@ -44,10 +46,11 @@ struct relay {
     logger log;
     int64_t peer_timeout_ns;
     bool keeps_vigil;
-    int above_fd;
+    int above, above_fd;
     station *station;
     pthread_t thread;
     bool running;
+    bool given_up[]; /* by rank */
 };
 
 static void receive(void *context, visitor *come)
@@ -210,13 +213,14 @@ plait_status relay_start(job *members, const settings *options, relay **out, fau
         return PLAIT_OK;
     }
 
-    relay *self = malloc(sizeof *self);
+    relay *self = calloc(1, sizeof *self + (size_t)job_capacity(members) * sizeof(bool));
 
     if (!self)
         return fault_no_memory(why);
     *self = (relay){.log = {options->log, members->rank},
                     .peer_timeout_ns = options->peer_timeout_ns,
                     .keeps_vigil = own.keeps_vigil,
+                    .above = own.above,
                     .above_fd = -1};
     if ((own.relays && open_station(self, members, circuits_max, why)) ||
         join_vigil(self, members, &own, connector_patience_ns(options), why)) {
@@ -239,6 +243,11 @@ static void leave_vigil(relay *self)
     descriptor_close(&self->above_fd);
 }
 
+void relay_give_up(relay *self, int rank)
+{
+    self->given_up[rank] = true;
+}
+
 /* A death splits the tree, and then only the circuits tell of the other part. */
 void relay_linger(relay *self, int64_t wait_ns, bool has_lost_links)
 {
@@ -254,11 +263,15 @@ void relay_linger(relay *self, int64_t wait_ns, bool has_lost_links)
         MIN(self->peer_timeout_ns, has_lost_links ? lost_link_silence_ns : FOREVER_NS);
 
     circuits_limit_silence(&own->circuits, silence_ns);
-    if (!self->keeps_vigil)
+    circuits_drop(&own->circuits, self->given_up);
+    vigil_drop(&own->vigil, self->given_up);
+    if (!self->keeps_vigil || (self->above >= 0 && self->given_up[self->above]))
         leave_vigil(self);
     vigil_begin(&own->vigil, self->above_fd, silence_ns);
     self->above_fd = -1;
     while (!vigil_advance(&own->vigil) || own->circuits.count) {
+        if (vigil_advance(&own->vigil) && circuits_are_closing(&own->circuits))
+            deadline_ns = MIN(deadline_ns, clock_now_ns() + closing_ns);
         if (clock_now_ns() >= deadline_ns) {
             log_write(&self->log, LOG_INFO, "stops relaying after %s, with %zu circuits in use",
                       duration_text(wait_ns), own->circuits.count);

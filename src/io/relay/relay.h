@@ -18,6 +18,8 @@ plait_status relay_start(job *members, const settings *options, relay **out, fau
 /* For connector_receive, or -1. It stays the relay's. */
 int relay_visitors_fd(const relay *self);
 
+/* Before it lingers: it is not to wait for that rank. */
+void relay_give_up(relay *self, int rank);
 /* Once the connector is gone: relays until its circuits have closed, and if it keeps vigil, until
  * all other ranks have called this or died; but for at most that long. */
 void relay_linger(relay *self, int64_t wait_ns, bool has_lost_links);

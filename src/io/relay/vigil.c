@@ -14,6 +14,7 @@ typedef struct ward {
     watch watch;
     list link;
     vigil *keeper;
+    uint32_t rank;
     bool busy;
 } ward;
 
@@ -113,13 +114,24 @@ void vigil_admit(vigil *self, visitor *asking)
         free(added);
         return;
     }
-    *added = (ward){.watch = {self->above.poller, -1, ward_ready}, .keeper = self, .busy = true};
+    *added = (ward){.watch = {self->above.poller, -1, ward_ready},
+                    .keeper = self,
+                    .rank = asking->shake.hello.from,
+                    .busy = true};
     list_append(&self->below, &added->link);
     self->count++;
     self->busy_count++;
     socket_limit_silence(asking->fd, self->silence_ns);
     if (watch_start(&added->watch, asking->fd))
         dismiss(added);
+}
+
+void vigil_drop(vigil *self, const bool *ranks)
+{
+    list_each (each, &self->below, ward, link) {
+        if (each->rank < self->count_max && ranks[each->rank])
+            dismiss(each);
+    }
 }
 
 void vigil_begin(vigil *self, int above_fd, int64_t silence_ns)
@@ -143,10 +155,10 @@ bool vigil_advance(vigil *self)
     return self->above.fd < 0;
 }
 
-void vigil_open(vigil *self, int poller, size_t count_max)
+void vigil_open(vigil *self, int poller, size_t rank_count)
 {
     *self = (vigil){
-        .above = {poller, -1, above_ready}, .count_max = count_max, .silence_ns = FOREVER_NS};
+        .above = {poller, -1, above_ready}, .count_max = rank_count, .silence_ns = FOREVER_NS};
     list_init(&self->below);
 }
 

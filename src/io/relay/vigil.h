@@ -21,11 +21,14 @@ typedef struct vigil {
 /* Blocks, and gives a connection to the relay above. Any thread may call it. */
 plait_status vigil_dial(const job *members, const role *own, int64_t wait_ns, int *fd, fault *why);
 
-void vigil_open(vigil *self, int poller, size_t count_max);
+void vigil_open(vigil *self, int poller, size_t rank_count);
 void vigil_close(vigil *self);
 
 /* Takes a rank that is below this one. */
 void vigil_admit(vigil *self, visitor *asking);
+
+/* Stops waiting for the ranks whose flags are set. */
+void vigil_drop(vigil *self, const bool *ranks);
 
 /* For when this rank is done. It takes what vigil_dial gave, or -1. From then on, a host that is
  * silent for that long counts as dead. */
