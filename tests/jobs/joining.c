@@ -193,6 +193,27 @@ STORY(a_rank_outlives_the_porch_that_it_waits_on, 3, SIGKILL)
     return leave(world);
 }
 
+STORY(a_failed_growth_leaves_the_rank_waiting, 4, [2] = SIGKILL)
+{
+    if (rank == 0)
+        on_log("waits to join", advance, stage);
+
+    plait_comm *world = rank < 3 ? start_elastic(3) : join_late(HERE), *grown = NULL;
+
+    if (rank < 3) {
+        await_count(stage, 1);
+        if (rank == 2)
+            raise(SIGKILL);
+        must_fail(plait_grow(world, &grown), PLAIT_ERROR_PEER, "grow: ", named(2));
+        world = shrink_to(world, 2);
+        must(plait_grow(world, &grown));
+        leave(world);
+        world = grown;
+    }
+    check_members(world, "013");
+    return leave(world);
+}
+
 /* The others have given the newcomer a rank of which it never hears, so it gets the next. */
 STORY(a_porch_dies_between_the_cards_and_the_welcome, 4, SIGKILL)
 {
@@ -342,6 +363,7 @@ int main(void)
         OVER("tcp", a_rank_that_dies_while_it_waits_is_forgotten),
         OVER_BOTH(a_rank_that_dies_as_it_is_let_in_is_shrunk_away),
         OVER("shm,tcp", a_rank_outlives_the_porch_that_it_waits_on),
+        OVER("shm", a_failed_growth_leaves_the_rank_waiting),
         OVER("tcp", a_porch_dies_between_the_cards_and_the_welcome),
         OVER("shm", strangers_are_told_why_and_do_no_harm),
         OVER("shm,tcp", a_rank_that_is_not_let_in_is_told_what_to_check),

@@ -59,7 +59,7 @@ static void watch_for(newcomer *it, uint32_t events)
               &(struct epoll_event){events, {&it->watch}});
 }
 
-/* Without memory it hangs up, and the newcomer comes again as another. */
+/* Without memory it ends the connection, and the newcomer comes again as another. */
 static void answer(newcomer *it, plait_status status, const void *body, size_t size)
 {
     set_stage(it, STAGE_ANSWERED);
@@ -67,7 +67,7 @@ static void answer(newcomer *it, plait_status status, const void *body, size_t s
     it->verdict = malloc(it->verdict_size);
     it->done = 0;
     if (!it->verdict) {
-        drop(it);
+        shutdown(it->watch.fd, SHUT_RDWR);
         return;
     }
     verdict_write_head(status, size, it->verdict);
@@ -200,17 +200,17 @@ void newcomers_admit(void *context, const hello *claims, int fd)
         drop(it);
 }
 
-/* Others may have taken the job's last places meanwhile. */
-static void beat(newcomer *it, int64_t now_ns)
+/* Others may have taken the job's last places meanwhile. False if the connection has failed. */
+static bool beat(newcomer *it, int64_t now_ns)
 {
     static const uint8_t empty[VERDICT_HEAD_BYTES];
     fault why;
 
     it->beat_ns = now_ns + BEAT_NS;
-    if (check_room(it->owner->members, &it->card, &why))
-        turn_away(it, &why);
-    else if (socket_send_all(it->watch.fd, empty, sizeof empty, 0))
-        drop(it);
+    if (!check_room(it->owner->members, &it->card, &why))
+        return !socket_send_all(it->watch.fd, empty, sizeof empty, 0);
+    turn_away(it, &why);
+    return true;
 }
 
 int64_t newcomers_advance(newcomers *self, int64_t now_ns)
@@ -218,12 +218,12 @@ int64_t newcomers_advance(newcomers *self, int64_t now_ns)
     int64_t next_ns = FOREVER_NS;
 
     list_each (it, &self->all, newcomer, link) {
-        if (now_ns >= it->deadline_ns)
+        bool is_due = it->stage == STAGE_READY && now_ns >= it->beat_ns;
+
+        if (now_ns >= it->deadline_ns || (is_due && !beat(it, now_ns))) {
             drop(it);
-        else if (it->stage == STAGE_READY && now_ns >= it->beat_ns)
-            beat(it, now_ns);
-    }
-    list_each (it, &self->all, newcomer, link) {
+            continue;
+        }
         next_ns = MIN(next_ns, it->deadline_ns);
         if (it->stage == STAGE_READY)
             next_ns = MIN(next_ns, it->beat_ns);
@@ -274,11 +274,12 @@ void newcomers_bid_farewell(newcomers *self)
     fault why;
 
     fault_write(&why, STATUS_FAREWELL, "%s has finalized", card_text(own));
-    list_each (it, &self->all, newcomer, link)
+    list_each (it, &self->all, newcomer, link) {
         if (it->stage != STAGE_ANSWERED)
             answer(it, why.status, why.text, strlen(why.text));
-    list_each (it, &self->all, newcomer, link)
-        send_verdict(it, 0);
+        if (it->verdict)
+            send_verdict(it, 0);
+    }
 }
 
 void newcomers_close(newcomers *self)
