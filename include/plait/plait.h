@@ -150,7 +150,7 @@ PLAIT_API plait_status plait_statistic(const plait_comm *comm, const char *name,
  * PLAIT_NO_COLOR a rank joins none and gets NULL. */
 PLAIT_API plait_status plait_split(plait_comm *comm, int color, int key, plait_comm **subgroup);
 
-/* Only the listed ranks call it, with the same list; ranks[i] becomes rank i. It sends nothing. */
+/* Only the listed ranks call it, with the same list; ranks[i] becomes rank i. It does not wait. */
 PLAIT_API plait_status plait_subgroup(plait_comm *comm, const int *ranks, int count,
                                       plait_comm **subgroup);
 
@@ -158,7 +158,7 @@ PLAIT_API plait_status plait_subgroup(plait_comm *comm, const int *ranks, int co
 
 /* All ranks of the group that still can call it, as a rule after an error. They all get the same
  * group of themselves, in the old order. The old group takes no more calls, and is still to be
- * finalized. After a partition, at most one side gets a group. */
+ * finalized. After a partition, at most one side gets a job's group. */
 PLAIT_API plait_status plait_shrink(plait_comm *comm, plait_comm **survivors);
 
 /* All ranks of the job's newest group call it, under PLAIT_ELASTIC. If ranks are waiting to join,

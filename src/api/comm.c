@@ -7,6 +7,7 @@ plait_status comm_adopt(session *owner, plait_comm *made, plait_status status, p
 {
     if (status != PLAIT_OK) {
         free(made);
+        progress_hand_over(owner->driver); /* it may have failed the group on the others */
         return status;
     }
     made->owner = owner;

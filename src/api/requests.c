@@ -70,6 +70,8 @@ plait_status comm_call(plait_comm *self, const call *given, const post *letter, 
         made ? start(self, given, letter, hasty, made) : fault_no_memory(&last_error);
     if (status != PLAIT_OK) {
         bins_give(&owner->shared.memory, out ? made : NULL, sizeof *made);
+        if (status == PLAIT_ERROR_MEMORY)
+            progress_hand_over(owner->driver); /* it may have failed the group */
         comm_unlock(self);
     } else if (out) {
         *out = made;

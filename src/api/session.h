@@ -32,6 +32,7 @@ struct plait_comm {
     session *owner;
     list link;
     bool finalizing, leaves; /* leaves: the job, by being finalized */
+    bool is_shrinking;
     chore on_agreement;
     int holders;        /* the program until it finalizes, and each request */
     int callback_count; /* that are still to return */

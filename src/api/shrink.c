@@ -22,6 +22,7 @@ static void announce(chore *due)
  * not fail for want of it. */
 static plait_status agree(plait_comm *comm, fault *why)
 {
+    group_check_members(&comm->inner);
     comm_await(comm, is_settled, comm, FOREVER_NS);
     if (comm->owner->leaving)
         return fault_set(why, PLAIT_ERROR_ABORTED, "this rank has left the job");
@@ -44,11 +45,21 @@ plait_status plait_shrink(plait_comm *comm, plait_comm **survivors)
     if (progress_is_own_thread(owner->driver))
         return refuse("shrink: a callback must not shrink");
 
-    plait_comm *made = calloc(1, sizeof *made);
-    fault why;
     comm_lock(comm);
+    if (comm->is_shrinking || (comm->inner.is_job && comm->inner.id != owner->newest_id)) {
+        plait_status status =
+            refuse("shrink: %s", comm->is_shrinking
+                                     ? "another thread is shrinking this group"
+                                     : "this group has been shrunk or grown; pass the newest");
+
+        comm_unlock(comm);
+        return status;
+    }
+    comm->is_shrinking = true;
     comm->holders++;
 
+    plait_comm *made = calloc(1, sizeof *made);
+    fault why;
     plait_status status = made ? agree(comm, &why) : fault_no_memory(&why);
     if (status == PLAIT_OK)
         status = group_open_shrunk(&comm->inner, &made->inner, &why);
@@ -56,11 +67,12 @@ plait_status plait_shrink(plait_comm *comm, plait_comm **survivors)
         log_write(&owner->log, made->inner.size < comm->inner.size ? LOG_WARN : LOG_INFO,
                   "goes on as rank %d of the %d that are left of %d", made->inner.rank,
                   made->inner.size, comm->inner.size);
-        owner->newest_id = owner->newest_id == comm->inner.id ? made->inner.id : owner->newest_id;
+        owner->newest_id = comm->inner.is_job ? made->inner.id : owner->newest_id;
     } else {
         fault_write(&last_error, status, "shrink: %s", why.text);
         log_write(&owner->log, LOG_ERROR, "%s", last_error.text);
     }
+    comm->is_shrinking = false;
     status = comm_adopt(owner, made, status, survivors);
     comm_release_and_unlock(comm);
     return status;

@@ -23,7 +23,7 @@ typedef enum frame_type {
                    because a rank has left it */
     FRAME_GOODBYE, /* the sender leaves, once its earlier serials have arrived */
     FRAME_NOTE,    /* for the listener to topic number step */
-    FRAME_DOUBT,   /* rank number count has been silent for too long */
+    FRAME_DOUBT,   /* rank number count has been silent to rank number root for too long */
     FRAME_ROLL,    /* asks whether the receiver has made this collective call */
     FRAME_PRESENT, /* answers that: count is 1 if it has */
     FRAME_TYPE_COUNT,

@@ -163,7 +163,7 @@ static void match(message *self, peer *from, const frame *head, const void *payl
 
         outbound_tell(owner, from, &accept, NULL);
         message_advance(self, 0);
-        owner->recheck |= owner->gone_count > 0;
+        owner->recheck |= from->fate != FATE_PRESENT;
     }
 }
 

@@ -57,6 +57,8 @@ int engine_rank(const engine *self);
 int64_t engine_peer_timeout_ns(const engine *self);
 const char *engine_host_name(const engine *self, int rank);
 fate engine_fate(const engine *self, int rank);
+/* Whether it is gone, and has not said goodbye. */
+bool engine_has_failed(const engine *self, int rank);
 /* Of a rank that is not present. */
 const fault *engine_cause(engine *self, int rank);
 

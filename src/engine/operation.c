@@ -132,6 +132,7 @@ static void activate_more(scope *home)
 static void succeed(operation *self)
 {
     self->base.home->history[self->signature.sequence % HISTORY_LENGTH] = self->signature;
+    self->base.home->owner->is_accused = false;
     task_end(&self->base, PLAIT_OK);
 }
 

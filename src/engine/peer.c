@@ -66,15 +66,17 @@ void peer_lose(engine *self, peer *gone, fate how, const fault *why)
         return;
     gone->fate = how;
     gone->has_left = how == FATE_EXITED && (gone->leaving || !gone->met);
-    self->doubted_count -= gone->doubt_ns > 0;
+
+    bool was_doubted = gone->doubt_ns > 0;
+    self->doubted_count -= was_doubted;
     gone->doubt_ns = 0;
     gone->cause = *why;
     drop_traffic(self, gone);
     self->driver.forget(self->driver.context, gone->rank);
     self->gone_count++;
     self->recheck = self->has_lost_any = true;
-    if (how == FATE_UNREACHED)
-        silence_accuse(self, gone);
+    if (how == FATE_UNREACHED && !was_doubted)
+        silence_accuse(self, gone, self->rank);
 }
 
 void peer_reject(engine *self, peer *from, const char *flaw)
@@ -160,6 +162,12 @@ fate engine_fate(const engine *self, int rank)
                                     : FATE_PRESENT;
 
     return (flags & SEEN_TO_EXIT) && known != FATE_PRESENT ? FATE_EXITED : known;
+}
+
+bool engine_has_failed(const engine *self, int rank)
+{
+    return engine_fate(self, rank) != FATE_PRESENT &&
+           !(self->peers[rank] && self->peers[rank]->leaving);
 }
 
 const fault *engine_cause(engine *self, int rank)

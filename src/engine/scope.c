@@ -106,6 +106,16 @@ const fault *scope_failure(const scope *self)
     return self->ended ? &self->failure : NULL;
 }
 
+bool scope_lacks_member(scope *self)
+{
+    const engine *owner = self->owner;
+
+    for (int i = 0; self->gone_count != owner->gone_count && i < self->size; i++)
+        self->lacks_member |= engine_fate(owner, self->members[i]) != FATE_PRESENT;
+    self->gone_count = owner->gone_count;
+    return self->lacks_member;
+}
+
 bool scope_is_deserted(const scope *self)
 {
     return self->is_deserted;
@@ -113,7 +123,7 @@ bool scope_is_deserted(const scope *self)
 
 uint32_t scope_sequence(const scope *self)
 {
-    return self->posted;
+    return self->made;
 }
 
 bool scope_is_settled(const scope *self)
@@ -209,6 +219,34 @@ void scope_remind(scope *self, int rank)
         tell_failure(self->owner, to, self->id, &self->failure, self->is_deserted);
 }
 
+static bool is_idle(const scope *self)
+{
+    return !self || list_is_empty(&self->operations);
+}
+
+static bool keeps_others_waiting(const scope *self)
+{
+    list_each (kept, &self->early, held, link) {
+        if (kept->head.flags & FRAME_WANTS_CREDIT)
+            return is_idle(self) && is_idle(self->twin);
+    }
+    list_each (kept, &self->offers, held, link) {
+        if (!(kept->head.flags & FRAME_EAGER))
+            return true;
+    }
+    return false;
+}
+
+void engine_fail_awaited(engine *self, const fault *why)
+{
+    for (int i = 0; i < SCOPE_BUCKETS; i++) {
+        list_each (each, &self->buckets[i], scope, in_bucket) {
+            if (each->members && keeps_others_waiting(each))
+                scope_fail(each, why);
+        }
+    }
+}
+
 bool scope_has_spread(const scope *self)
 {
     return self->spread;
@@ -263,9 +301,13 @@ static const grave *find_grave(const engine *self, uint64_t id)
     return NULL;
 }
 
-bool engine_has_closed(engine *self, uint64_t id)
+bool engine_has_closed(engine *self, uint64_t id, uint32_t *sequence)
 {
-    return find_grave(self, id);
+    const grave *closed = find_grave(self, id);
+
+    if (closed && sequence)
+        *sequence = closed->sequence;
+    return closed;
 }
 
 scope *scope_admit(engine *self, peer *from, const frame *head)

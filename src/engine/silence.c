@@ -21,6 +21,7 @@ void engine_doubt(engine *self, int rank)
     if (!with || with->fate != FATE_PRESENT || with->doubt_ns > 0)
         return;
     with->silent_ns = with->heard ? 0 : with->silent_ns;
+    with->heard_ns = with->heard ? self->watched_ns : with->heard_ns;
     with->heard = false;
     with->unpinged_ns = 0;
     with->doubt_ns = MIN(DOUBT_NS, self->limits.peer_timeout_ns);
@@ -33,13 +34,15 @@ bool engine_doubts(const engine *self, int rank)
 }
 
 /* The accused is told too, in case it wakes. */
-void silence_accuse(engine *self, peer *silent)
+void silence_accuse(engine *self, peer *silent, int accuser)
 {
-    const frame head = {.type = FRAME_DOUBT, .count = (uint64_t)silent->rank};
+    const frame head = {
+        .type = FRAME_DOUBT, .count = (uint64_t)silent->rank, .root = (uint16_t)accuser};
+    uint64_t bit = UINT64_C(1) << accuser % 64;
 
-    if (silent->was_accused || self->leaving)
+    if ((silent->accusers & bit) || self->leaving)
         return;
-    silent->was_accused = true;
+    silent->accusers |= bit;
     list_each (to, &self->known_peers, peer, known) {
         if (to->met)
             outbound_tell(self, to, &head, NULL);
@@ -59,7 +62,7 @@ void silence_hear_doubt(engine *self, peer *from, const frame *head)
     } else if (rank < self->known_size) {
         engine_doubt(self, rank);
         if (self->peers[rank])
-            silence_accuse(self, self->peers[rank]);
+            silence_accuse(self, self->peers[rank], head->root);
     }
 }
 
@@ -84,18 +87,22 @@ static void give_up(engine *self, peer *silent)
     peer_lose(self, silent, FATE_UNREACHED, &why);
 }
 
-static void watch_peer(engine *self, peer *with, int64_t elapsed_ns)
+static void watch_peer(engine *self, peer *with, int64_t before_ns, int64_t elapsed_ns)
 {
     int64_t limit_ns = self->limits.peer_timeout_ns;
     bool is_doubted = with->doubt_ns > 0 && !with->heard;
     bool is_silent = with->awaited && !with->heard;
 
-    if (is_doubted && with->doubt_ns <= elapsed_ns) {
+    /* The accuser may be the one at fault, so a rank that has spoken of late gets its whole time.
+     */
+    with->heard_ns = with->heard ? before_ns : with->heard_ns;
+    if (is_doubted && with->doubt_ns <= elapsed_ns &&
+        (!with->met || self->watched_ns - with->heard_ns >= limit_ns)) {
         give_up(self, with);
         return;
     }
     self->doubted_count -= with->doubt_ns > 0 && !is_doubted;
-    with->doubt_ns = is_doubted ? with->doubt_ns - elapsed_ns : 0;
+    with->doubt_ns = is_doubted ? MAX(with->doubt_ns - elapsed_ns, 1) : 0;
     with->unheard_ns = is_silent ? with->unheard_ns + elapsed_ns : 0;
     /* Until there is a path, the driver has its own time limit, and more to say about the cause. */
     with->silent_ns = is_silent && with->met ? with->silent_ns + elapsed_ns : 0;
@@ -110,10 +117,10 @@ static void watch_peer(engine *self, peer *with, int64_t elapsed_ns)
         give_up(self, with);
 }
 
-void silence_watch(engine *self, int64_t elapsed_ns)
+void silence_watch(engine *self, int64_t before_ns, int64_t elapsed_ns)
 {
     list_each (with, &self->known_peers, peer, known) {
         if (with->fate == FATE_PRESENT)
-            watch_peer(self, with, elapsed_ns);
+            watch_peer(self, with, before_ns, elapsed_ns);
     }
 }

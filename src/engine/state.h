@@ -56,8 +56,9 @@ typedef struct peer {
     bool heard, awaited;
     int64_t unheard_ns, silent_ns; /* while awaited; the second only since it was met */
     int64_t unpinged_ns;
-    int64_t doubt_ns; /* how long it still has to answer; 0 unless it is doubted */
-    bool was_accused; /* and this rank has passed that on */
+    int64_t doubt_ns;  /* how long it still has to answer; 0 unless it is doubted */
+    int64_t heard_ns;  /* it was last heard then, or later */
+    uint64_t accusers; /* whose doubts this rank has passed on, as bits by rank */
 
     list queued[2][WAY_ANY + 1];
     uint64_t seen[SERIAL_WINDOW / 64];
@@ -120,6 +121,8 @@ struct scope {
     mail_count *mail;                /* for each member; NULL until the first message */
 
     bool is_held;
+    bool lacks_member;
+    int gone_count;    /* the engine's, when that was worked out */
     struct roll *roll; /* NULL until a call is about to fail */
     scope *twin;       /* which fails with it; or NULL */
 
@@ -282,6 +285,7 @@ scope *scope_admit(engine *self, peer *from, const frame *head);
 void scope_hear_failure(scope *self, const frame *head, const void *payload);
 /* Fails it for want of a rank that has left in good order. */
 void scope_desert(scope *self, const fault *why);
+bool scope_lacks_member(scope *self);
 /* NULL unless this or another rank has opened it. */
 scope *scope_find(engine *self, uint64_t id);
 void scope_free(scope *self);
@@ -323,8 +327,8 @@ void lookouts_look(engine *self, int64_t elapsed_ns);
 
 /* ---- silence.c ---- */
 /* Pings the peers that are awaited or doubted, and loses those that have been silent too long. */
-void silence_watch(engine *self, int64_t elapsed_ns);
-void silence_accuse(engine *self, peer *silent);
+void silence_watch(engine *self, int64_t before_ns, int64_t elapsed_ns);
+void silence_accuse(engine *self, peer *silent, int accuser);
 void silence_hear_doubt(engine *self, peer *from, const frame *head);
 /* Whether the peer will soon be lost, unless it speaks. */
 bool silence_is_ominous(const engine *self, const peer *with);

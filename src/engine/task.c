@@ -18,7 +18,7 @@ void task_watch(task *self)
     engine *owner = self->home->owner;
 
     list_append(&owner->watched, &self->watched);
-    owner->recheck |= owner->gone_count > 0;
+    owner->recheck |= owner->gone_count > 0 && scope_lacks_member(self->home);
 }
 
 void task_end(task *self, plait_status status)

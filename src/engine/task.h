@@ -33,8 +33,11 @@ void scope_tie(scope *self, scope *other);
 const fault *scope_failure(const scope *self);
 /* Whether it has failed only because a rank has left it in good order. */
 bool scope_is_deserted(const scope *self);
-/* Whether this rank has closed that scope, and not too long ago to remember. */
-bool engine_has_closed(engine *self, uint64_t id);
+/* Whether this rank has closed that scope, and not too long ago to remember. Unless it is NULL, the
+ * sequence is then set to that of the first collective that did not finish here. */
+bool engine_has_closed(engine *self, uint64_t id, uint32_t *sequence);
+/* Fails each scope in which another rank is known to wait for a call that this one has not made. */
+void engine_fail_awaited(engine *self, const fault *why);
 /* Whether nothing is in flight but receives that no message has met. */
 bool scope_is_settled(const scope *self);
 /* The number that its next collective will get. */

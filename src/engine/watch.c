@@ -200,12 +200,13 @@ int64_t engine_tick(engine *self, int64_t now_ns)
     if (now_ns - self->watched_ns >= WATCH_PERIOD_NS) {
         /* Time in which this process did not run, as when a whole job is suspended, is not held
          * against its peers. */
-        int64_t elapsed_ns = MIN(now_ns - self->watched_ns, 5 * WATCH_PERIOD_NS);
+        int64_t before_ns = self->watched_ns;
+        int64_t elapsed_ns = MIN(now_ns - before_ns, 5 * WATCH_PERIOD_NS);
 
         self->watched_ns = now_ns;
         watch_tasks(self, now_ns);
         lookouts_look(self, elapsed_ns);
-        silence_watch(self, elapsed_ns);
+        silence_watch(self, before_ns, elapsed_ns);
     }
     return self->watched_ns + WATCH_PERIOD_NS;
 }

@@ -98,21 +98,28 @@ plait_status course_plans(course *self, uint32_t sequence, plans **out, fault *w
 
 /* ---- Rounds ---- */
 
+/* A round has no time limit, since a member may open the group when it likes; but it takes on that
+ * of the first call that it holds up. */
 void course_check(course *self)
 {
-    if (self->is_doomed && scope_next_waiting(self->owner->home, NULL))
+    const operation *held = scope_next_waiting(self->owner->home, NULL);
+    task *round = &self->round.base;
+
+    if (held && self->is_doomed) {
         scope_fail(self->owner->home, scope_failure(self->talks));
+    } else if (held && self->marks && round->timeout_ns == FOREVER_NS) {
+        round->timeout_ns = held->base.timeout_ns;
+        round->started_ns = -1;
+    }
 }
 
-/* A member that has left, or has yet to open the group, has let no round end, so the old plans
- * stand. One that died may have let some ranks change plans, but no collective could do without it.
- */
+/* A member that has left has made all its calls, so the old plans stand. One that died may have let
+ * some ranks change plans, but no collective could do without it. */
 static void give_up(course *self)
 {
     scope_starve(self->talks); /* unless it has failed, that is the cause */
     self->is_over = true;
-    self->is_doomed = !scope_is_deserted(self->talks) &&
-                      scope_failure(self->talks)->status != PLAIT_ERROR_TIMEOUT;
+    self->is_doomed = !scope_is_deserted(self->talks);
     if (self->is_doomed)
         course_check(self);
     else
@@ -147,7 +154,9 @@ static plait_status begin_round(course *self, fault *why)
         return why->status;
     self->round.ended = on_round;
     self->round.base.title = "agreeing on the fabric";
+    self->round.base.timeout_ns = FOREVER_NS;
     operation_post(self->talks, &self->round.collective);
+    course_check(self);
     return PLAIT_OK;
 }
 

@@ -17,7 +17,7 @@ void course_free(course *self);
 /* The plans for the collective of that number, which is the next to be posted, or is being planned
  * again. */
 plait_status course_plans(course *self, uint32_t sequence, plans **out, fault *why);
-/* After a collective has been posted: fails the group if it could never start. */
+/* After a collective has been posted: sees to it that it is not held for ever. */
 void course_check(course *self);
 
 #endif

@@ -81,6 +81,8 @@ plait_status group_open_given(context *shared, uint64_t id, const int *members, 
 /* The parent's members, and then so many ranks that have joined the job. */
 plait_status group_open_grown(group *parent, int first_rank, int count, group *out, fault *why);
 
+/* Fails the calls in flight if a member is known to have failed, whether or not they need it. */
+void group_check_members(group *self);
 /* Of a group that is settled. It ends the group, and defers the chore when the survivors have
  * agreed, or this rank is out. The chore must last until the group is closed. */
 plait_status group_begin_shrink(group *self, chore *ended, fault *why);

@@ -28,16 +28,17 @@ static uint32_t sequence_of(const pledge *self)
     return self->call->collective.signature.sequence;
 }
 
-static void settle(ledger *self, pledge *done, bool succeeds)
+/* It fails, unless the cause is NULL. */
+static void settle(ledger *self, pledge *done, const fault *cause)
 {
     struct request *settled = done->call;
 
-    if (!succeeds)
+    if (cause)
         backup_restore(done->input);
     backup_retire(&self->spares, done->input);
     list_remove(&done->link);
     bins_give(&self->owner->shared->memory, done, sizeof *done);
-    request_finish(settled, succeeds ? PLAIT_OK : scope_failure(self->owner->home)->status);
+    request_finish(settled, cause);
 }
 
 /* ---- While all goes well ---- */
@@ -81,7 +82,7 @@ static void commit(ledger *self)
     list_each (each, &self->pledges, pledge, link) {
         if (!each->has_voted || !each->vote.done || each->vote.status != PLAIT_OK)
             return;
-        settle(self, each, true);
+        settle(self, each, NULL);
     }
 }
 
@@ -107,18 +108,21 @@ static void review(chore *due)
 
     prepare(self);
     commit(self);
-    if (!scope_failure(self->owner->home))
+
+    const fault *failure = scope_failure(self->owner->home);
+    if (!failure)
         return;
 
     const agreement *result = self->outcome;
     bool is_known = result && agreement_has_ended(result);
     list_each (each, &self->pledges, pledge, link) {
         if (!is_before(sequence_of(each), self->prepared))
-            settle(self, each, false);
+            settle(self, each, failure);
+        else if (is_known && agreement_failure(result))
+            settle(self, each, agreement_failure(result));
         else if (is_known)
             settle(self, each,
-                   !agreement_failure(result) &&
-                       is_before(sequence_of(each), agreement_figure(result)));
+                   is_before(sequence_of(each), agreement_figure(result)) ? NULL : failure);
     }
     if (!list_is_empty(&self->pledges))
         seek_outcome(self);
@@ -142,7 +146,7 @@ void ledger_give_up(ledger *self, const fault *why)
     if (oldest && is_before(sequence_of(oldest), self->prepared))
         council_abstain(self->owner->shared->assembly, self->owner->id, why);
     list_each (each, &self->pledges, pledge, link)
-        settle(self, each, false);
+        settle(self, each, scope_failure(self->owner->home));
 }
 
 /* ---- Life ---- */
@@ -207,8 +211,6 @@ void ledger_end(ledger *self, const fault *why)
 void ledger_free(ledger *self)
 {
     agreement_release(self->outcome);
-    if (scope_has_spread(self->owner->home))
-        council_leave(self->owner->shared->assembly, self->owner->id, self->prepared);
     list_remove(&self->review.link);
     list_remove(&self->on_call.link);
     list_remove(&self->on_call.on_summons.link);

@@ -27,6 +27,16 @@ motion group_motion(const group *self, uint32_t number, chore *ended)
                     .ended = ended};
 }
 
+void group_check_members(group *self)
+{
+    engine *core = self->shared->core;
+
+    for (int i = 0; i < self->size && !group_is_settled(self); i++) {
+        if (engine_has_failed(core, self->members[i]))
+            scope_fail(self->home, engine_cause(core, self->members[i]));
+    }
+}
+
 plait_status group_begin_shrink(group *self, chore *ended, fault *why)
 {
     const context *shared = self->shared;
@@ -90,6 +100,7 @@ plait_status group_open_shrunk(group *parent, group *out, fault *why)
     if (status != PLAIT_OK)
         return status;
     out->is_job = parent->is_job;
+    out->traffic = parent->traffic;
     agreement_release(parent->shrinking);
     parent->shrinking = NULL;
     parent->shrink_count++;
@@ -114,5 +125,7 @@ plait_status group_open_grown(group *parent, int first_rank, int count, group *o
     plait_status status =
         group_open_given(parent->shared, id, members, size, parent->timeout_ns, out, why);
     free(members);
+    if (status == PLAIT_OK)
+        out->traffic = parent->traffic;
     return status;
 }

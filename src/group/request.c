@@ -16,14 +16,15 @@ static void let_go(struct request *self)
     bins_give(&self->owner->shared->memory, self->room, self->room_bytes);
 }
 
-void request_finish(struct request *self, plait_status status)
+void request_finish(struct request *self, const fault *cause)
 {
     if (!self->base.is_message) {
-        if (status == PLAIT_OK)
+        if (!cause)
             make_move(&self->after);
         let_go(self);
     }
-    self->status = status;
+    self->cause = cause;
+    self->status = cause ? cause->status : PLAIT_OK;
     self->done = true;
     if (self->ended)
         self->ended(self);
@@ -36,7 +37,7 @@ static void on_end(task *ended)
     if (self->owner->commits && !ended->is_message && !self->is_own)
         ledger_review(self->owner->commits);
     else
-        request_finish(self, ended->status);
+        request_finish(self, ended->status == PLAIT_OK ? NULL : scope_failure(ended->home));
 }
 
 static plait_status begin(group *owner, const scope *home, struct request *out, fault *why)

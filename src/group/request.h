@@ -18,6 +18,7 @@ struct request {
     /* An elastic collective is done some time after its operation. */
     bool done;
     plait_status status;
+    const fault *cause; /* of its failure; it lasts as long as the group */
 
     demand need;
     plan_key key;
@@ -50,7 +51,7 @@ plait_status request_message(group *owner, const post *given, struct request *ou
 static inline plait_status request_status(const struct request *self, fault *why)
 {
     if (self->status != PLAIT_OK)
-        *why = *scope_failure(self->owner->home);
+        *why = *self->cause;
     return self->status;
 }
 
@@ -62,7 +63,7 @@ plait_status request_own(group *owner, const scope *home, const call *given, str
                          fault *why);
 /* Of a collective that has not started. */
 plait_status request_plan_again(struct request *self, fault *why);
-/* It does not call the engine. */
-void request_finish(struct request *self, plait_status status);
+/* It fails, unless the cause is NULL. It does not call the engine. */
+void request_finish(struct request *self, const fault *cause);
 
 #endif

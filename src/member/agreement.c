@@ -6,6 +6,8 @@
 
 /* A note for an agreement that has not started there is dropped, so it is sent again. */
 #define REMINDER_NS (500 * MILLISECOND_NS)
+/* By then any rank that waits for this one has sent its probe. */
+#define STUCK_NS SECOND_NS
 
 enum {
     /* When it takes long, all watch so many of the lowest members, and those watch all. Then the
@@ -171,9 +173,10 @@ static bool learn_fates(agreement *self)
             continue;
         it->is_out = self->has_news = true;
         /* Some may be waiting for this rank in a call, and would never come to agree. */
-        if (!self->has_revoked)
-            scope_revoke(self->given.calls, engine_cause(core, rank));
-        self->has_revoked = true;
+        if (!self->cause) {
+            self->cause = engine_cause(core, rank);
+            scope_revoke(self->given.calls, self->cause);
+        }
     }
     return is_evicted;
 }
@@ -199,6 +202,19 @@ static void advance(chore *due)
     self->has_news = false;
 }
 
+/* A member may be waiting for this rank in a receive, or in a call on another group. */
+static void release_waiters(agreement *self)
+{
+    fault why;
+
+    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) is shrinking the group",
+                WHO(self, self->given.rank));
+    if (!self->cause && self->waited_ns < STUCK_NS + REMINDER_NS)
+        scope_revoke(self->given.calls, &why);
+    if (self->cause && self->given.is_job)
+        engine_fail_awaited(self->home->core, self->cause);
+}
+
 static void look(lookout *watch, int64_t elapsed_ns)
 {
     agreement *self = OWNER_OF(watch, agreement, watch);
@@ -222,6 +238,8 @@ static void look(lookout *watch, int64_t elapsed_ns)
         self->has_news = true;
         if (leads)
             leader_remind(self);
+        if (given->number > 0 && self->waited_ns >= STUCK_NS)
+            release_waiters(self);
     }
     engine_defer(self->home->core, &self->advance);
 }

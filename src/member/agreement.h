@@ -25,7 +25,8 @@ typedef struct motion {
     bool is_job;  /* whoever is left out is out of the job */
     scope *calls; /* the group's, which fails once a member is known to have */
 
-    uint32_t figure;     /* a counter, of which the result has the least */
+    uint32_t
+        figure; /* in number 0, how many collectives it has finished; the result has the least */
     int64_t patience_ns; /* after which this rank resigns */
     chore *ended;        /* deferred when there is a result */
 } motion;
@@ -55,7 +56,5 @@ typedef struct standby {
 void council_stand_by(council *self, standby *added);
 /* This rank takes no part in the group's agreements, present or future, for that reason. */
 void council_abstain(council *self, uint64_t group, const fault *why);
-/* This rank closes the group. Its figure still counts in agreement number 0. */
-void council_leave(council *self, uint64_t group, uint32_t figure);
 
 #endif

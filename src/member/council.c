@@ -53,14 +53,15 @@ static size_t body_bytes(note_kind kind, int size)
                                                          : 0;
 }
 
+/* The figure may be NULL. */
 static void answer_briefly(council *self, int rank, note_head head, note_kind kind,
-                           const agreement *record)
+                           const uint32_t *figure)
 {
     head =
         (note_head){.group = head.group, .number = head.number, .from = head.to, .to = head.from};
     head.kind = (uint8_t)kind;
-    head.has_figure = record && record->given.number == head.number;
-    head.figure = record ? record->given.figure : 0;
+    head.has_figure = figure && head.number == 0;
+    head.figure = figure ? *figure : 0;
     engine_tell(self->core, rank, TOPIC_AGREEMENT, &head, sizeof head);
 }
 
@@ -70,7 +71,7 @@ static void answer_from_record(agreement *record, int rank, note_head head)
 
     if (record->has_left || record->failure.status != PLAIT_OK) {
         answer_briefly(record->home, rank, head, record->has_left ? NOTE_LEAVE : NOTE_RESIGN,
-                       record);
+                       &record->given.figure);
         return;
     }
     head =
@@ -85,9 +86,10 @@ static void answer_from_record(agreement *record, int rank, note_head head)
 static void answer_unknown(council *self, int rank, note_head head)
 {
     bool is_out = abstains(self, head.group);
+    uint32_t finished = 0;
 
-    if (is_out || engine_has_closed(self->core, head.group)) {
-        answer_briefly(self, rank, head, is_out ? NOTE_RESIGN : NOTE_LEAVE, NULL);
+    if (is_out || engine_has_closed(self->core, head.group, &finished)) {
+        answer_briefly(self, rank, head, is_out ? NOTE_RESIGN : NOTE_LEAVE, &finished);
         return;
     }
     list_each (each, &self->standbys, standby, link) {
@@ -228,12 +230,6 @@ void council_abstain(council *self, uint64_t group, const fault *why)
             agreement_resign(each, why);
     }
     self->abstentions[self->abstention_count++ % ABSTENTIONS_MAX] = group;
-}
-
-void council_leave(council *self, uint64_t group, uint32_t figure)
-{
-    if (!find(self, group, 0) && !abstains(self, group))
-        agreement_release(allocate(self, &(motion){.group = group, .figure = figure}));
 }
 
 plait_status council_create(engine *core, council **out, fault *why)

@@ -72,8 +72,8 @@ struct agreement {
     fault failure; /* its status is PLAIT_OK if the accepted value is the result */
 
     int leader;
-    bool has_news; /* for the leader */
-    bool has_revoked;
+    bool has_news;      /* for the leader */
+    const fault *cause; /* of the first loss of a member; or NULL */
     bool has_left_figure;
     uint32_t left_figure; /* the least of those that have left */
 

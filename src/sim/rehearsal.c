@@ -104,6 +104,7 @@ static bool calls_again(player *self)
     if (call_next(self, &why) == PLAIT_OK)
         return true;
     scope_fail(self->job.home, &why);
+    self->pending.cause = scope_failure(self->job.home);
     self->pending.status = why.status;
     return false;
 }

@@ -251,8 +251,16 @@ static void end_shrink(actor *self)
 /* Returns whether it has done anything. */
 static bool act(actor *self)
 {
+    world *in = world_of(self);
+
     if (!self->on || self->is_resting)
         return false;
+    if (self->is_interrupted) {
+        self->is_interrupted = false;
+        world_tell(in, "rank %d is interrupted", self->in->rank);
+        group_abort(self->on, &(fault){PLAIT_ERROR_ABORTED, "a rank was interrupted"}, true);
+        return true;
+    }
     if (self->doing == SHRINKING) {
         if (!agreement_has_ended(self->on->shrinking))
             return false;
@@ -266,6 +274,9 @@ static bool act(actor *self)
         if (grows)
             grow(self);
         rest(self);
+    } else if (self->has_failed && !self->on->is_job && draw(in, 4) == 0) {
+        judge_dropping(self);
+        close_group(self);
     } else if (self->has_failed) {
         begin_shrink(self);
     } else if (self->called == CALLS_A_GROUP) {

@@ -85,6 +85,22 @@ static void check_outcomes(const world *in, const group *on, const chronicle *st
     }
 }
 
+/* Where nothing is cut off, a rank that closes a failed group and runs on is a survivor too. */
+static void check_droppers(const world *in, const chronicle *story)
+{
+    for (int rank = 0; in->is_elastic && in->climate == WEATHER_DEATHS && rank < in->job.size;
+         rank++) {
+        if (!(story->dropped & ~in->killed & rank_bit(rank)) || in->ranks[rank].is_leaving)
+            continue;
+        for (int other = 0; other < in->job.size; other++) {
+            if (story->succeeded[other] > story->succeeded[rank])
+                world_fail(in,
+                           "disagreement: a call has failed on rank %d, and succeeded on rank %d",
+                           rank, other);
+        }
+    }
+}
+
 static bool names_any(const char *text, rank_set ranks)
 {
     char name[24];
@@ -103,6 +119,8 @@ void judge_failure(actor *by, const fault *why)
     rank_set blamable =
         in->killed | chronicle_of(in, by->on)->closed | dead_ranks(in) | unborn_ranks(in);
 
+    if (in->climate == WEATHER_PARTITION)
+        blamable |= in->far_side & rank_bit(by->in->rank) ? ~in->far_side : in->far_side;
     world_tell(in, "rank %d, group %" PRIx64 ": %s", by->in->rank, by->on->id, why->text);
     in->seen->failed_calls++;
     by->has_failed = true;
@@ -110,7 +128,7 @@ void judge_failure(actor *by, const fault *why)
         world_fail(in, "a hang on rank %d: %s", by->in->rank, why->text);
     if (in->climate == WEATHER_PATHS || why->status == PLAIT_ERROR_MISMATCH ||
         strstr(why->text, "a frame with") ||
-        (in->climate == WEATHER_DEATHS && !names_any(why->text, blamable) &&
+        (in->climate != WEATHER_STORM && !names_any(why->text, blamable) &&
          !strstr(why->text, "shrinking")))
         world_fail(in, "a needless error on rank %d: %s", by->in->rank, why->text);
 }
@@ -132,6 +150,7 @@ static void judge_success(actor *by, int index)
         world_fail(in, "disagreement: on rank %d a call has succeeded after one failed",
                    by->in->rank);
     check_outcomes(in, by->on, story);
+    check_droppers(in, story);
     in->seen->calls++;
     in->seen->calls_after_failure += scope_has_spread(by->on->home);
     in->seen->calls_with_news += by->on->changes && health_stamp(by->on->shared->wellbeing);
@@ -155,7 +174,8 @@ void judge_call(actor *by, int index)
 
 /* ---- Shrinks ---- */
 
-/* A second side is allowed only if the first has since lost its own quorum to exits. */
+/* Each side needs a quorum of those that still run. So a second one takes exits, and no rank that
+ * runs can be on both. */
 static void add_side(world *in, const group *of, chronicle *story, survivors found)
 {
     rank_set exited = exited_ranks(in, of), gone = exited | story->closed;
@@ -206,12 +226,20 @@ void judge_refusal(actor *by, const fault *why)
     world_tell(in, "rank %d, group %" PRIx64 ": %s", by->in->rank, by->on->id, why->text);
     in->seen->no_quorums += why->status == PLAIT_ERROR_NO_QUORUM;
     in->seen->evictions += why->status == PLAIT_ERROR_EVICTED;
-    if (why->status != PLAIT_ERROR_NO_QUORUM && why->status != PLAIT_ERROR_EVICTED)
+    if (why->status == PLAIT_ERROR_TIMEOUT)
         world_fail(in, "a hang in a shrink on rank %d: %s", by->in->rank, why->text);
     if ((in->climate == WEATHER_DEATHS && !(story->members & unborn_ranks(in))) ||
         (in->climate == WEATHER_PARTITION &&
          outweighs(by->on, story->members & own_side & ~gone, story->members & ~own_side)))
         world_fail(in, "rank %d has a quorum, but: %s", by->in->rank, why->text);
+}
+
+void judge_dropping(actor *by)
+{
+    chronicle *story = chronicle_of(by->in->in, by->on);
+
+    story->dropped |= rank_bit(by->in->rank);
+    check_droppers(by->in->in, story);
 }
 
 void judge_closing(actor *by)

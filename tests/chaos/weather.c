@@ -92,6 +92,11 @@ static void want_to_join(mishap *self)
     self->in->waiting_count++;
 }
 
+static void interrupt(mishap *self)
+{
+    self->in->ranks[self->rank].threads[draw(self->in, THREADS)].is_interrupted = true;
+}
+
 static void starve(mishap *self)
 {
     memory_fail((int)draw(self->in, 30), 1 + (int)draw(self->in, 3));
@@ -158,7 +163,7 @@ static trouble draw_trouble(world *self, bool is_first)
     static const trouble all[] = {break_paths,  report_link,       report_link,       freeze,
                                   want_to_join, want_to_join,      kill_rank,         kill_rank,
                                   kill_rank,    sever_for_a_while, sever_for_a_while, starve,
-                                  starve};
+                                  starve,       interrupt};
     static const size_t reach[WEATHER_COUNT] = {6, 9, 4, COUNT_OF(all)};
 
     if (is_first && self->climate == WEATHER_PARTITION)

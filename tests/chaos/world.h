@@ -40,7 +40,7 @@ typedef struct actor {
     struct process *in;
     activity doing;
     group *on, groups[2];
-    bool is_resting;
+    bool is_resting, is_interrupted;
     uint32_t called, succeeded; /* on this group */
     bool has_failed;
 
@@ -71,7 +71,7 @@ typedef struct survivors {
 /* What has become of one group. */
 typedef struct chronicle {
     uint64_t id;
-    rank_set members, closed;
+    rank_set members, closed, dropped;
     uint32_t succeeded[RANKS_MOST];
     uint32_t succeeded_at_ease[RANKS_MOST]; /* before the group failed there */
     survivors sides[SIDES_MAX];
@@ -145,6 +145,8 @@ void judge_call(actor *by, int index);
 void judge_failure(actor *by, const fault *why);
 void judge_shrink(actor *by, const group *made);
 void judge_refusal(actor *by, const fault *why);
+/* It closes a group that has failed, in place of shrinking it. */
+void judge_dropping(actor *by);
 void judge_closing(actor *by);
 
 /* ---- memory.c ---- */

@@ -242,6 +242,40 @@ TEST(a_rank_that_skips_a_call_and_one_that_is_stopped_are_told_apart)
               ENVIRONMENT("PLAIT_ALGORITHM=ring"), skip_and_stop);
 }
 
+/* Rank 1 waits for rank 0 in a group that has lost nobody, and so would never come to shrink. */
+static int wait_in_another_group(int rank, void *argument)
+{
+    plait_comm *world = join_all(argument, 3), *pair = NULL, *left = NULL;
+
+    if (rank == 2)
+        raise(SIGKILL);
+    must(plait_subgroup(world, (int[]){0, 1}, 2, &pair));
+    must_fail(try_allreduce(rank ? pair : world, MANY), PLAIT_ERROR_PEER, named(2));
+    must(plait_shrink(world, &left));
+    must_fail(plait_shrink(world, &left), PLAIT_ERROR_ARGUMENT, "pass the newest");
+    must(try_allreduce(left, MANY));
+    must(plait_finalize(left));
+    must(plait_finalize(pair));
+    return leave(world);
+}
+
+TEST(a_rank_that_waits_in_another_group_comes_to_shrink)
+{
+    run_stage(state, 3, &(stage){.victims = {[2] = SIGKILL}}, NULL, wait_in_another_group);
+}
+
+JOB_TEST(a_receive_from_a_rank_that_shrinks_ends, 2)
+{
+    plait_comm *left = NULL;
+
+    if (rank == 1)
+        must_fail(plait_recv(world, NULL, 0, PLAIT_INT32, 0, 0, NULL, NULL), PLAIT_ERROR_PEER,
+                  named(0), "shrinking");
+    must(plait_shrink(world, &left));
+    must(try_allreduce(left, FEW));
+    must(plait_finalize(left));
+}
+
 JOB_TEST(wrong_calls_are_refused, 1)
 {
     plait_comm *left = NULL;
@@ -262,6 +296,8 @@ int main(void)
         OVER("tcp", in_a_tie_the_higher_rank_has_no_quorum),
         OVER_BOTH(a_healthy_or_aborted_group_shrinks_to_itself),
         OVER("tcp", a_rank_that_skips_a_call_and_one_that_is_stopped_are_told_apart),
+        OVER("shm", a_rank_that_waits_in_another_group_comes_to_shrink),
+        OVER("shm", a_receive_from_a_rank_that_shrinks_ends),
         OVER("shm", wrong_calls_are_refused),
     };
 
