@@ -35,8 +35,13 @@ bool model_create(int rows_max, model *net)
         layer *self = &net->layers[i];
 
         self->weights = take(&memory, self->count);
-        self->gradient = take(&memory, self->count);
         self->velocity = take(&memory, self->count);
+    }
+    net->state_count = (size_t)(memory - net->memory);
+    for (int i = 0; i < LAYERS; i++) {
+        layer *self = &net->layers[i];
+
+        self->gradient = take(&memory, self->count);
         self->input = i > 0 ? self[-1].output : take(&memory, rows * IMAGE_PIXELS);
         self->output = take(&memory, rows * self->outputs);
         self->delta = take(&memory, rows * self->outputs);

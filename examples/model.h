@@ -26,11 +26,13 @@ typedef struct model {
     layer layers[LAYERS];
     int rows; /* the images in the last forward pass */
     float *memory;
+    size_t state_count; /* so many floats at its start are all weights and velocities */
 } model;
 
 /* Makes room for batches of up to rows_max images. Returns false if memory is short. */
 bool model_create(int rows_max, model *net);
 void model_free(model *net);
+/* The weights come from a fixed seed, so every process gets the same. */
 void model_randomize(model *net);
 
 /* Runs the images with these indexes through all layers. */

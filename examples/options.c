@@ -11,7 +11,8 @@ static void print_help(void)
 {
     printf(
         "Usage: plait run -n RANKS train [OPTION]...\n"
-        "Trains a classifier of Fashion-MNIST or MNIST, sharing each batch among the ranks.\n\n"
+        "Trains a classifier of Fashion-MNIST or MNIST, sharing each batch among the ranks.\n"
+        "With PLAIT_ELASTIC=1 it goes on when ranks die, and lets in those with PLAIT_JOIN.\n\n"
         "  -d, --data FOLDER             holds the four MNIST files, gzipped or not\n"
         "                                (%s)\n"
         "  -e, --epochs N                passes over the training images (%d)\n"

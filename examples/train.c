@@ -1,5 +1,8 @@
 /* Data-parallel training with plait. Every rank holds the whole model and takes a share of each
- * batch. The ranks average their gradients, so all make the same update. */
+ * batch. The ranks average their gradients, so all make the same update.
+ *
+ * Each function that returns a status changes the state only once all its calls have succeeded. So
+ * after a failure it can be run again, by whichever ranks are left. */
 #include <err.h>
 #include <math.h>
 #include <stdio.h>
@@ -12,16 +15,31 @@
 #include "dataset.h"
 #include "model.h"
 #include "options.h"
+#include "team.h"
+
+enum {
+    /* Asking for newcomers costs a small collective, and this many steps keep none waiting long. */
+    STEPS_BETWEEN_ADMISSIONS = 16
+};
+
+/* What the run is to do, and how far it has come. With the model's, this is the whole state. */
+typedef struct position {
+    int epochs, batch, images;
+    int epoch, step; /* the step within the epoch */
+    double accuracy_percent, elapsed_s;
+} position;
 
 typedef struct trainer {
     options chosen;
-    plait_comm *comm;
-    int rank, ranks;
     dataset train, test;
     model net;
-    int *order; /* of the training images, alike on all ranks */
-    unsigned short seed[3];
+    position at;
+    piece state[2];
+    team all;
+    int *order, ordered_epoch; /* of the training images, alike on all ranks */
+    double loss, seen;         /* this rank's summed loss in the epoch, and over how many images */
     double communicating_s;
+    bool finished, passed;
 } trainer;
 
 static double now_s(void)
@@ -32,175 +50,212 @@ static double now_s(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void check(plait_status status)
+static plait_status sum_over_ranks(trainer *self, double *values, size_t count)
 {
-    if (status != PLAIT_OK)
-        errx(1, "%s", plait_last_error());
+    return plait_allreduce(self->all.comm, values, values, count, PLAIT_FLOAT64, PLAIT_SUM, NULL);
 }
 
-static double sum_over_ranks(trainer *self, double value)
+static plait_status first_failure(plait_status earlier, plait_status later)
 {
-    check(plait_allreduce(self->comm, &value, &value, 1, PLAIT_FLOAT64, PLAIT_SUM, NULL));
-    return value;
+    return earlier != PLAIT_OK ? earlier : later;
 }
 
-/* Where a rank's share of count images starts. Shares differ by at most one image. */
-static int share_start(const trainer *self, int rank, int count)
+/* A layer's gradient travels while the layers before it compute theirs. */
+static plait_status average_gradients(trainer *self)
 {
-    return (int)((long)count * rank / self->ranks);
-}
-
-/* Learns from one batch, and returns the loss of this rank's share. */
-static double train_step(trainer *self, const int *batch, int count, float learning_rate)
-{
-    int first = share_start(self, self->rank, count);
-    int rows = share_start(self, self->rank + 1, count) - first;
     layer *layers = self->net.layers;
-    plait_request *requests[LAYERS];
+    plait_request *requests[LAYERS] = {NULL};
+    plait_status status = PLAIT_OK;
 
-    model_forward(&self->net, &self->train, batch + first, rows);
-    /* With this scale the average over ranks is the mean over images, however uneven the shares. */
-    float scale = (float)self->ranks / (float)count;
-    double loss = model_loss(&self->net, &self->train, batch + first, scale);
-
-    /* A layer's gradient travels while the layers before it compute theirs. */
-    for (int i = LAYERS - 1; i >= 0; i--) {
+    for (int i = LAYERS - 1; i >= 0 && status == PLAIT_OK; i--) {
         model_backward(&self->net, i);
         double start_s = now_s();
-        check(plait_allreduce(self->comm, layers[i].gradient, layers[i].gradient, layers[i].count,
-                              PLAIT_FLOAT32, PLAIT_AVG, &requests[i]));
+        status = plait_allreduce(self->all.comm, layers[i].gradient, layers[i].gradient,
+                                 layers[i].count, PLAIT_FLOAT32, PLAIT_AVG, &requests[i]);
         self->communicating_s += now_s() - start_s;
     }
-    for (int i = LAYERS - 1; i >= 0; i--) {
-        double start_s = now_s();
-        check(plait_wait(&requests[i]));
-        self->communicating_s += now_s() - start_s;
-        layer_update(&layers[i], learning_rate);
-    }
-    return loss;
+
+    double start_s = now_s();
+    for (int i = LAYERS - 1; i >= 0; i--)
+        status = first_failure(status, plait_wait(&requests[i]));
+    self->communicating_s += now_s() - start_s;
+    return status;
 }
 
-static void shuffle(trainer *self)
+/* The order follows from the epoch alone, so a newcomer can work it out. */
+static const int *shuffled_images(trainer *self)
 {
-    for (int i = 0; i < self->train.count; i++) {
-        long other = nrand48(self->seed) % (i + 1);
+    unsigned short seed[3] = {4, 5, (unsigned short)self->at.epoch};
+
+    for (int i = 0; self->ordered_epoch != self->at.epoch && i < self->train.count; i++) {
+        long other = nrand48(seed) % (i + 1);
 
         self->order[i] = self->order[other];
         self->order[other] = i;
     }
+    self->ordered_epoch = self->at.epoch;
+    return self->order;
 }
 
-/* Returns the mean loss. The learning rate falls evenly to zero over the run, and is lower for
- * small batches, whose gradients are noisy. */
-static double train_epoch(trainer *self, int epoch)
+/* It falls evenly to zero over the run, and is lower for small batches, whose gradients are
+ * noisy. */
+static float learning_rate(const position *at)
 {
-    int images = self->train.count;
-    int batch = self->chosen.batch;
-    double first_rate = 0.1 * fmin(1, batch / 256.0);
-    double loss = 0;
+    double progress = (at->epoch + (double)at->step * at->batch / at->images) / at->epochs;
 
-    shuffle(self);
-    for (int done = 0; done < images; done += batch) {
-        double progress = (epoch + (double)done / images) / self->chosen.epochs;
-        int count = images - done < batch ? images - done : batch;
-
-        loss += train_step(self, self->order + done, count, (float)(first_rate * (1 - progress)));
-    }
-    return sum_over_ranks(self, loss) / images;
+    return (float)(0.1 * fmin(1, at->batch / 256.0) * (1 - progress));
 }
 
-static double test_accuracy_percent(trainer *self)
+/* Learns from the next batch, which is the same however many ranks share it. */
+static plait_status train_step(trainer *self)
+{
+    int done = self->at.step * self->at.batch, left = self->at.images - done;
+    long count = left < self->at.batch ? left : self->at.batch;
+    int first = (int)(count * self->all.rank / self->all.ranks);
+    int rows = (int)(count * (self->all.rank + 1) / self->all.ranks) - first;
+    const int *share = shuffled_images(self) + done + first;
+
+    model_forward(&self->net, &self->train, share, rows);
+    /* With this scale the average over ranks is the mean over images, however uneven the shares. */
+    float scale = (float)self->all.ranks / (float)count;
+    double loss = model_loss(&self->net, &self->train, share, scale);
+    plait_status status = average_gradients(self);
+
+    if (status != PLAIT_OK)
+        return status;
+    for (int i = 0; i < LAYERS; i++)
+        layer_update(&self->net.layers[i], learning_rate(&self->at));
+    self->loss += loss;
+    self->seen += rows;
+    self->at.step++;
+    return PLAIT_OK;
+}
+
+static int count_right_answers(trainer *self)
 {
     int right = 0;
 
-    for (int i = self->rank; i < self->test.count; i += self->ranks) {
+    for (int i = self->all.rank; i < self->test.count; i += self->all.ranks) {
         model_forward(&self->net, &self->test, &i, 1);
         right += model_prediction(&self->net, 0) == self->test.labels[i];
     }
-    return 100 * sum_over_ranks(self, right) / self->test.count;
+    return right;
+}
+
+/* Rank 0 speaks for all. The loss leaves out the shares of ranks that have died in this epoch. */
+static plait_status end_epoch(trainer *self)
+{
+    double sums[] = {self->loss, self->seen, self->communicating_s, count_right_answers(self)};
+    plait_status status = sum_over_ranks(self, sums, sizeof sums / sizeof *sums);
+    position *at = &self->at;
+
+    if (status != PLAIT_OK)
+        return status;
+    self->loss = self->seen = 0;
+    at->accuracy_percent = 100 * sums[3] / self->test.count;
+    at->epoch++;
+    at->step = 0;
+    if (self->all.rank == 0)
+        printf("epoch %d/%d: loss %.4f, test accuracy %.2f%%, %.1f s (%.1f s communicating)\n",
+               at->epoch, at->epochs, sums[0] / fmax(1, sums[1]), at->accuracy_percent,
+               at->elapsed_s, sums[2] / self->all.ranks);
+    return PLAIT_OK;
 }
 
 /* Each rank compares its weights with rank 0's, bit for bit, borrowing the gradients' room. */
-static int count_differing_ranks(trainer *self)
+static plait_status count_differing_ranks(trainer *self, double *count)
 {
-    bool differs = false;
-
+    *count = 0;
     for (layer *each = self->net.layers; each < self->net.layers + LAYERS; each++) {
-        check(plait_broadcast(self->comm, each->weights, each->gradient, each->count, PLAIT_FLOAT32,
-                              0, NULL));
-        differs |= memcmp(each->weights, each->gradient, each->count * sizeof(float)) != 0;
+        plait_status status = plait_broadcast(self->all.comm, each->weights, each->gradient,
+                                              each->count, PLAIT_FLOAT32, 0, NULL);
+
+        if (status != PLAIT_OK)
+            return status;
+        if (memcmp(each->weights, each->gradient, each->count * sizeof(float)) != 0)
+            *count = 1;
     }
-    return (int)sum_over_ranks(self, differs);
+    return sum_over_ranks(self, count, 1);
+}
+
+static plait_status end_run(trainer *self)
+{
+    double differing;
+    plait_status status = count_differing_ranks(self, &differing);
+    bool accurate = self->at.accuracy_percent >= self->chosen.least_accuracy_percent;
+
+    if (status != PLAIT_OK)
+        return status;
+    if (self->all.rank == 0 && differing == 0)
+        printf("the weights are identical on all ranks, bit for bit\n");
+    if (self->all.rank == 0 && differing > 0)
+        warnx("the weights of %g of %d ranks differ from rank 0's", differing, self->all.ranks);
+    if (self->all.rank == 0 && !accurate)
+        warnx("the test accuracy is below %g%%", self->chosen.least_accuracy_percent);
+    /* A launcher stops all ranks when one fails, so none leaves before rank 0 has said why. */
+    status = plait_barrier(self->all.comm, NULL);
+    self->finished = status == PLAIT_OK;
+    self->passed = differing == 0 && accurate;
+    return status;
+}
+
+/* Does what the position says is next. */
+static plait_status advance(trainer *self)
+{
+    position *at = &self->at;
+
+    if (at->epoch == at->epochs)
+        return end_run(self);
+
+    plait_status status = at->step * at->batch < at->images ? train_step(self) : end_epoch(self);
+    if (status == PLAIT_OK && at->step % STEPS_BETWEEN_ADMISSIONS == 0)
+        status = team_admit(&self->all);
+    return status;
 }
 
 static void trainer_start(trainer *self)
 {
+    const options *chosen = &self->chosen;
+    position *at = &self->at;
     char error[DATASET_ERROR_SIZE];
 
-    if (!dataset_load(self->chosen.folder, "train", &self->train, error) ||
-        !dataset_load(self->chosen.folder, "t10k", &self->test, error))
+    if (!dataset_load(chosen->folder, "train", &self->train, error) ||
+        !dataset_load(chosen->folder, "t10k", &self->test, error))
         errx(1, "%s", error);
 
-    check(plait_init(NULL, &self->comm));
-    self->rank = plait_rank(self->comm);
-    self->ranks = plait_size(self->comm);
-
+    /* A rank that is left alone takes the whole batch. */
     self->order = calloc(self->train.count, sizeof *self->order);
-    if (!self->order || !model_create(self->chosen.batch / self->ranks + 1, &self->net))
+    if (!self->order || !model_create(chosen->batch, &self->net))
         errx(1, "out of memory; try a smaller --batch");
-    if (self->rank == 0)
-        model_randomize(&self->net);
-    for (layer *each = self->net.layers; each < self->net.layers + LAYERS; each++)
-        check(plait_broadcast(self->comm, each->weights, each->weights, each->count, PLAIT_FLOAT32,
-                              0, NULL));
-}
+    model_randomize(&self->net);
+    *at = (position){.epochs = chosen->epochs, .batch = chosen->batch, .images = self->train.count};
 
-/* Returns whether the run passes. Rank 0 speaks for all. */
-static bool trainer_run(trainer *self)
-{
-    double start_s = now_s();
-    double accuracy = 0;
-
-    if (self->rank == 0)
-        printf("training on %d images: ranks %d, batch %d\n", self->train.count, self->ranks,
-               self->chosen.batch);
-    for (int epoch = 0; epoch < self->chosen.epochs; epoch++) {
-        double loss = train_epoch(self, epoch);
-        double communicating_s = sum_over_ranks(self, self->communicating_s) / self->ranks;
-
-        accuracy = test_accuracy_percent(self);
-        if (self->rank == 0)
-            printf("epoch %d/%d: loss %.4f, test accuracy %.2f%%, %.1f s (%.1f s communicating)\n",
-                   epoch + 1, self->chosen.epochs, loss, accuracy, now_s() - start_s,
-                   communicating_s);
-    }
-
-    int differing = count_differing_ranks(self);
-    bool accurate = accuracy >= self->chosen.least_accuracy_percent;
-
-    if (self->rank == 0 && differing == 0)
-        printf("the weights are identical on all ranks, bit for bit\n");
-    if (self->rank == 0 && differing > 0)
-        warnx("the weights of %d of %d ranks differ from rank 0's", differing, self->ranks);
-    if (self->rank == 0 && !accurate)
-        warnx("the test accuracy is below %g%%", self->chosen.least_accuracy_percent);
-    /* A launcher stops all ranks when one fails, so none leaves before rank 0 has said why. */
-    check(plait_barrier(self->comm, NULL));
-    return differing == 0 && accurate;
+    self->state[0] = (piece){at, sizeof *at};
+    self->state[1] = (piece){self->net.memory, self->net.state_count * sizeof(float)};
+    team_start(self->state, sizeof self->state / sizeof *self->state, &self->all);
+    if (at->batch != chosen->batch || at->images != self->train.count)
+        errx(1, "the job has %d images and --batch %d; give the same", at->images, at->batch);
+    if (self->all.rank == 0)
+        printf("training on %d images: ranks %d, batch %d\n", at->images, self->all.ranks,
+               at->batch);
 }
 
 int main(int argc, char **argv)
 {
-    trainer self = {.chosen = options_parse(argc, argv), .seed = {4, 5, 6}};
+    trainer self = {.chosen = options_parse(argc, argv), .ordered_epoch = -1};
 
     setlinebuf(stdout); /* progress shows through a launcher's pipe too */
     trainer_start(&self);
-    bool passed = trainer_run(&self);
+    for (double start_s = now_s() - self.at.elapsed_s; !self.finished;) {
+        self.at.elapsed_s = now_s() - start_s;
+        team_recover(&self.all, advance(&self));
+    }
 
-    check(plait_finalize(self.comm));
+    if (plait_finalize(self.all.comm) != PLAIT_OK)
+        errx(1, "%s", plait_last_error());
     model_free(&self.net);
     free(self.order);
     dataset_free(&self.test);
     dataset_free(&self.train);
-    return passed ? 0 : 1;
+    return self.passed ? 0 : 1;
 }
