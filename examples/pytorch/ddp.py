@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 from pathlib import Path
+from typing import Optional
 
 import launch
 import mnist
@@ -13,8 +14,8 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_options(about: Optional[str], launcher: str = launch.TORCHRUN) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=about)
     parser.add_argument(
         "--data",
         type=Path,
@@ -28,7 +29,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--batch", type=launch.count, default=256, help="images in a step, in all (%(default)s)"
     )
-    return launch.parse_options(parser)
+    return launch.parse_options(parser, launcher)
 
 
 def perceptron() -> nn.Module:
@@ -79,7 +80,7 @@ def count_differing_ranks(model: nn.Module) -> int:
 
 
 def main() -> None:
-    options = parse_options()
+    options = parse_options(__doc__)
     try:
         images, labels = mnist.load(options.data, "train")
         test = mnist.load(options.data, "t10k")

@@ -6,6 +6,8 @@ import sys
 
 import torch.distributed as dist
 
+TORCHRUN = "torchrun --standalone --nproc-per-node 2"
+
 
 def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
@@ -13,12 +15,12 @@ def count(text: str) -> int:
     return int(text)
 
 
-def parse_options(parser: argparse.ArgumentParser) -> argparse.Namespace:
+def parse_options(parser: argparse.ArgumentParser, launcher: str = TORCHRUN) -> argparse.Namespace:
     """Adds --backend. The parser must have --batch, which the ranks share."""
     parser.add_argument("--backend", default="plait", help="of torch.distributed (%(default)s)")
     options = parser.parse_args()
     if "WORLD_SIZE" not in os.environ:
-        parser.error(f"start this with: torchrun --standalone --nproc-per-node 2 {sys.argv[0]}")
+        parser.error(f"start this with: {launcher} {sys.argv[0]}")
     ranks = int(os.environ["WORLD_SIZE"])
     if options.batch < ranks:
         parser.error(f"--batch is {options.batch}; give at least one for each of {ranks} ranks")

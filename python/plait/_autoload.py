@@ -14,9 +14,11 @@ DEVICES = ("cpu", "cuda")
 
 
 def _create_group(options: Any, backend_options: object) -> Any:
-    from plait.torch._groups import create_group
+    from plait.torch import _groups, _shrinking
 
-    return create_group(options, backend_options)
+    group = _groups.create_group(options, backend_options)
+    _shrinking.mend()
+    return group
 
 
 @atexit.register

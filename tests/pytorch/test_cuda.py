@@ -1,11 +1,15 @@
 """What only a GPU can show. The other files also run their calls on one."""
 
+import os
+import signal
 import time
 
 import pytest
 import torch
 import torch.distributed as dist
 from ranks import run
+
+import plait.torch
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 BUSY_CYCLES = 1_000_000_000
@@ -88,3 +92,22 @@ def split(rank, size, path):
 
 def test_groups_of_a_job_that_is_bound_to_a_device(tmp_path):
     assert run(split, 3, str(tmp_path / "store"), init=False) == [[], [3, 3], [3, 3]]
+
+
+def surviving(rank, size):
+    tensor = torch.ones(1000, device="cuda")
+    dist.barrier()
+    if rank == 0:
+        dist.recv(tensor, 1), dist.recv(tensor, 2)
+        os.kill(os.getpid(), signal.SIGKILL)
+    with pytest.raises(dist.DistBackendError):
+        dist.send(tensor, 0)
+        dist.all_reduce(tensor)
+    dist.shrink_group(plait.torch.failed_ranks())
+    dist.all_reduce(tensor)
+    return tensor.unique().tolist()
+
+
+def test_a_failed_all_reduce_is_repeated_on_the_shrunk_group(monkeypatch):
+    monkeypatch.setenv("PLAIT_ELASTIC", "1")
+    assert run(surviving, 3, expect_exit={0: -signal.SIGKILL}) == [None, [2], [2]]

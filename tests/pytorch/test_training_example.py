@@ -39,6 +39,25 @@ def test_the_example_learns_under_torchrun(name):
     assert name != "ddp.py" or "the weights are identical on all ranks" in output
 
 
+@pytest.mark.skipif(not READER["DEBIAN_FOLDER"].is_dir(), reason="needs dataset-fashion-mnist")
+def test_the_elastic_example_goes_on_without_rank_0_and_another(tmp_path):
+    paced = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "paced.py"))
+    paced["write_sample"](tmp_path, train=2048, test=500)
+    command = [sys.executable, EXAMPLES / "elastic.py", "--epochs=8", "--data", tmp_path]
+    # Unbuffered, print would write a line in two parts.
+    with paced["Job"](command, 4, tmp_path, **ENVIRONMENT, PYTHONUNBUFFERED="") as job:
+        job.read_until("epoch 1/")
+        job.kill(0)
+        job.read_until("going on with 3 ranks.*rank 0")
+        job.kill(2)
+        job.read_until("going on with 2 ranks.*rank 2")
+        assert job.finish() == {1: 0, 3: 0}, str(job)
+
+    epoch, _, accuracy = job.last_epoch()
+    assert epoch == 8 and accuracy > 70
+    assert paced["IDENTICAL"] in job.said
+
+
 LABELS = struct.pack(">II", 0x801, 2) + bytes([3, 9])
 IMAGES = struct.pack(">IIII", 0x803, 2, 28, 28) + bytes([255]) * (2 * 28 * 28)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import DebugLevel, get_debug_level
+from torch._C._distributed_c10d import DebugLevel, Store, get_debug_level
 
 from plait._autoload import DEVICES
 from plait.torch import _binding
@@ -40,6 +41,43 @@ def _create_backend(options: Any) -> Any:
     return backend
 
 
+def found_anew(backend: Any) -> None:
+    """For the backend of a default group that has taken another's place."""
+    _founders[:] = [_Founder(backend, {rank: rank for rank in range(backend.size())})]
+
+
+def group_around(
+    backend: Any, store: Store, bound: torch.device | None, devices: Iterable[str]
+) -> Any:
+    custom = dist.ProcessGroup.BackendType.CUSTOM
+    named = _binding.load().named_group(store, backend.rank(), backend.size())
+    named._set_default_backend(custom)
+    named.bound_device_id = bound
+    for device in devices:
+        named._register_backend(torch.device(device), custom, backend)
+    return named
+
+
+def find_backend(group: Any) -> Any:
+    """plait's backend in the group, or None."""
+    for device in group._device_types:
+        backend = group._get_backend(device)
+        backend = getattr(backend, "wrapped_pg", backend)
+        if hasattr(backend, "set_class"):
+            return backend
+    return None
+
+
+def backend_of(group: dist.ProcessGroup | None) -> Any:
+    chosen: Any = dist.distributed_c10d._get_default_group() if group is None else group
+    if not isinstance(chosen, dist.ProcessGroup):
+        raise ValueError("this rank is not a member of the group")
+    backend = find_backend(chosen)
+    if backend is None:
+        raise ValueError(f"the group's backend is {dist.get_backend(chosen)}, not plait")
+    return backend
+
+
 def _group_to_replace() -> Any:
     """The group that torch is filling, if plait is its only backend and is not to be wrapped.
 
@@ -60,12 +98,4 @@ def create_group(options: Any, backend_options: object) -> Any:
     backend, plain = _create_backend(options), _group_to_replace()
     if plain is None:
         return backend
-    custom = dist.ProcessGroup.BackendType.CUSTOM
-    named = _binding.load().named_group(
-        plain.get_group_store(), options.group_rank, options.group_size
-    )
-    named._set_default_backend(custom)
-    named.bound_device_id = plain.bound_device_id
-    for device in DEVICES:
-        named._register_backend(torch.device(device), custom, backend)
-    return named
+    return group_around(backend, plain.get_group_store(), plain.bound_device_id, DEVICES)

@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 import torch.distributed as dist
 
+from plait.torch._groups import backend_of
+
 # In the order of plait_class.
 _CLASSES = ("default", "latency", "bulk")
-
-
-def _backend_of(group: dist.ProcessGroup | None) -> Any:
-    chosen: Any = dist.distributed_c10d._get_default_group() if group is None else group
-    if not isinstance(chosen, dist.ProcessGroup):
-        raise ValueError("this rank is not a member of the group")
-    for device in chosen._device_types:
-        backend = chosen._get_backend(device)
-        backend = getattr(backend, "wrapped_pg", backend)
-        if hasattr(backend, "set_class"):
-            return backend
-    raise ValueError(f"the group's backend is {dist.get_backend(chosen)}, not plait")
 
 
 def set_traffic_class(
@@ -31,9 +21,9 @@ def set_traffic_class(
     """
     if traffic_class not in _CLASSES:
         raise ValueError(f"{traffic_class!r} is not one of {', '.join(_CLASSES)}")
-    _backend_of(group).set_class(_CLASSES.index(traffic_class))
+    backend_of(group).set_class(_CLASSES.index(traffic_class))
 
 
 def statistic(name: str, group: dist.ProcessGroup | None = None) -> int:
     """One of this rank's figures for the group's whole job, such as "reorder_high_water_bytes"."""
-    return int(_backend_of(group).statistic(name))
+    return int(backend_of(group).statistic(name))

@@ -63,6 +63,52 @@ class Backend final : public c10d::Backend
         return subgroup(ranks, (wanted ? wanted : options)->timeout);
     }
 
+    bool supportsShrinking() const override
+    {
+        return true;
+    }
+
+    // It sends nothing, so the excluded may be dead or alive. torch then destroys this group.
+    c10::intrusive_ptr<c10d::Backend> shrink(const std::vector<int64_t> &excluded, int flags,
+                                             const c10::intrusive_ptr<Options> &wanted) override
+    {
+        constexpr int SHRINK_ABORT = 1;
+        std::vector<int> ranks = first_ranks(size_);
+
+        if (flags & SHRINK_ABORT)
+            fail();
+        std::erase_if(ranks, [&](int rank) { return std::ranges::count(excluded, rank) > 0; });
+        return subgroup(ranks, (wanted ? wanted : options)->timeout);
+    }
+
+    // torch cannot shrink a group by nobody, so if none has failed, this one starts afresh.
+    std::vector<int> failed_ranks()
+    {
+        std::shared_ptr<Lane> old = lane();
+        std::unique_lock alone(calling_roll, std::try_to_lock);
+
+        TORCH_CHECK_WITH(DistBackendError, alone, "plait: failed_ranks is running already");
+
+        std::vector<int> failed = old->group->call_roll(options->timeout);
+        if (failed.empty()) {
+            auto fresh = std::make_shared<Lane>(
+                std::make_shared<Group>(old->group->job, old->comm(), first_ranks(size_)),
+                options->timeout);
+            std::lock_guard lock(mutex);
+
+            if (open_lane)
+                open_lane.swap(fresh);
+        }
+        throw_interruption();
+        return failed;
+    }
+
+    // Unlike abort, it leaves the group open to shrink.
+    void fail()
+    {
+        plait_abort(lane()->comm());
+    }
+
     void set_class(int traffic)
     {
         check(plait_set_class(lane()->comm(), static_cast<plait_class>(traffic)));
@@ -294,7 +340,7 @@ class Backend final : public c10d::Backend
 
   private:
     const c10::intrusive_ptr<Options> options;
-    std::mutex mutex;
+    std::mutex mutex, calling_roll;
     std::shared_ptr<Lane> open_lane;
 
     // A call holds it, since another thread may shut the group down meanwhile.

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <exception>
 #include <memory>
+#include <stdexcept>
 #include <utility>
 
 #include <c10/util/Exception.h>
@@ -60,6 +61,16 @@ inline std::exception_ptr failure_of(plait_status status)
     return std::make_exception_ptr(c10::DistBackendError(
         {__func__, __FILE__, __LINE__}, std::string("plait: ") + plait_last_error()));
 }
+
+// This rank may not go on with the others. Python has a class for each of the two causes.
+struct Ousted : std::runtime_error {
+    plait_status status;
+
+    explicit Ousted(plait_status cause)
+        : std::runtime_error(std::string("plait: ") + plait_last_error()), status(cause)
+    {
+    }
+};
 
 inline void check(plait_status status)
 {

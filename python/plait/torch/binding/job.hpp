@@ -10,6 +10,7 @@
 #include <numeric>
 #include <vector>
 
+#include <c10/util/ScopeExit.h>
 #include <torch/csrc/distributed/c10d/Store.hpp>
 
 #include "crew.hpp"
@@ -21,6 +22,48 @@ namespace plait
 inline int64_t limit_ms(Milliseconds timeout)
 {
     return timeout.count() > 0 ? timeout.count() : PLAIT_NO_TIMEOUT;
+}
+
+// The members' numbers in the job, in the order of their ranks.
+inline std::vector<int> job_ranks(const plait_comm *comm)
+{
+    std::vector<int> ranks(plait_size(comm));
+
+    for (int i = 0; i < std::ssize(ranks); i++)
+        ranks[i] = plait_job_rank(comm, i);
+    return ranks;
+}
+
+inline std::vector<int> first_ranks(int count)
+{
+    std::vector<int> ranks(count);
+
+    std::iota(ranks.begin(), ranks.end(), 0);
+    return ranks;
+}
+
+struct Finalize {
+    void operator()(plait_comm *comm) const
+    {
+        plait_finalize(comm);
+    }
+};
+using Handle = std::unique_ptr<plait_comm, Finalize>;
+
+inline Handle survivors_of(plait_comm *comm, Milliseconds timeout)
+{
+    plait_comm *made = nullptr;
+
+    check(plait_set_timeout(comm, limit_ms(timeout)));
+
+    plait_status status = plait_shrink(comm, &made);
+    // A signal's exception must not lose a group that the other ranks have agreed on.
+    if (status == PLAIT_OK)
+        return Handle(made);
+    throw_interruption();
+    if (status == PLAIT_ERROR_NO_QUORUM || status == PLAIT_ERROR_EVICTED)
+        throw Ousted(status);
+    std::rethrow_exception(failure_of(status));
 }
 
 // The store as plait calls it. It is never asked to wait, since that wait would ignore signals.
@@ -114,6 +157,32 @@ class Job
         return whole.get();
     }
 
+    // Shrinks the job, which puts the dead out for good, and returns who is left. That takes all
+    // its ranks, so if the callers are only some of them, it does nothing and returns nobody.
+    std::vector<int> evict(std::vector<int> callers, Milliseconds timeout)
+    {
+        Handle old;
+        // Meanwhile it is out of the reach of other threads, which may be ending the interpreter.
+        auto exchange = [&] {
+            std::lock_guard lock(roll().mutex);
+
+            whole.swap(old);
+        };
+
+        exchange();
+        auto put_back = c10::make_scope_exit(exchange);
+        TORCH_CHECK_WITH(DistBackendError, old,
+                         "plait: the job is being shrunk already, or this rank has left it");
+
+        std::vector<int> members = job_ranks(old.get());
+        std::ranges::sort(members);
+        std::ranges::sort(callers);
+        if (!std::ranges::includes(callers, members))
+            return {};
+        old = survivors_of(old.get(), timeout);
+        return job_ranks(old.get());
+    }
+
     // When the interpreter exits. Calls that nobody has waited for get a moment to finish.
     static void leave_all()
     {
@@ -130,14 +199,6 @@ class Job
         left.clear();
         Crew::get().await_idle(Clock::now() + GRACE);
     }
-
-    struct Finalize {
-        void operator()(plait_comm *comm) const
-        {
-            plait_finalize(comm);
-        }
-    };
-    using Handle = std::unique_ptr<plait_comm, Finalize>;
 
   private:
     struct Roll {
@@ -163,7 +224,8 @@ class Job
 // Its end finishes the calls in flight.
 struct Group {
     std::shared_ptr<Job> job;
-    Job::Handle comm;
+    Handle comm;
+    Handle remainder; // those who were left at the last roll call, if that was not the job's
 
     Group(std::shared_ptr<Job> within, plait_comm *parent, const std::vector<int> &ranks)
         : job(std::move(within))
@@ -179,10 +241,28 @@ struct Group {
     static std::shared_ptr<Group> join(c10d::Store &store, int rank, int size, Milliseconds timeout)
     {
         auto job = std::make_shared<Job>(store, rank, size, timeout);
-        std::vector<int> all(size);
 
-        std::iota(all.begin(), all.end(), 0);
-        return std::make_shared<Group>(job, job->comm(), all);
+        return std::make_shared<Group>(job, job->comm(), first_ranks(size));
+    }
+
+    // Ends the group's calls, and returns the ranks that have failed, as all survivors agree.
+    std::vector<int> call_roll(Milliseconds timeout)
+    {
+        std::vector<int> members = job_ranks(comm.get()), failed;
+
+        plait_abort(comm.get()); // so that no rank goes on waiting for this one
+
+        std::vector<int> left = job->evict(members, timeout);
+        if (left.empty()) {
+            remainder = survivors_of((remainder ? remainder : comm).get(), timeout);
+            left = job_ranks(remainder.get());
+        }
+        std::ranges::sort(left);
+        for (int i = 0; i < std::ssize(members); i++) {
+            if (!std::ranges::binary_search(left, members[i]))
+                failed.push_back(i);
+        }
+        return failed;
     }
 };
 

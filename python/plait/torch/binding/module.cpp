@@ -16,6 +16,17 @@ struct NamedGroup final : c10d::ProcessGroup {
     }
 };
 
+static void translate_ousting(std::exception_ptr thrown)
+{
+    try {
+        std::rethrow_exception(std::move(thrown));
+    } catch (const plait::Ousted &ousted) {
+        const char *name = ousted.status == PLAIT_ERROR_EVICTED ? "EvictedError" : "NoQuorumError";
+
+        PyErr_SetString(py::module_::import("plait.torch").attr(name).ptr(), ousted.what());
+    }
+}
+
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module)
 {
     using plait::Backend;
@@ -23,6 +34,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module)
     using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
     py::module_::import("torch.distributed");
+    py::register_local_exception_translator(translate_ousting);
     py::class_<Options, c10::intrusive_ptr<Options>, c10d::Backend::Options>(module, "Options")
         .def(py::init<>())
         .def("__copy__", &Options::clone)
@@ -30,6 +42,8 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module)
     py::class_<Backend, c10::intrusive_ptr<Backend>, c10d::Backend>(module, "Backend")
         .def_property_readonly("is_open", &Backend::is_open)
         .def_property_readonly("options", &Backend::getBackendOptions)
+        .def("fail", &Backend::fail, WithoutGil())
+        .def("failed_ranks", &Backend::failed_ranks, WithoutGil())
         .def("set_class", &Backend::set_class, WithoutGil())
         .def("statistic", &Backend::statistic, WithoutGil())
         .def("subgroup", &Backend::subgroup, WithoutGil())
