@@ -25,7 +25,7 @@ foreach(library plait plait_static)
                           ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
     target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    target_link_libraries(${library} PRIVATE ${SODIUM_LINK_LIBRARIES} ${YAML_LINK_LIBRARIES} pthread)
+    target_link_libraries(${library} PRIVATE ${SODIUM_LINK_LIBRARIES} ${YAML_LINK_LIBRARIES} m pthread)
 endforeach()
 
 # Programs keep working across releases, so the soname never changes. The library cannot be

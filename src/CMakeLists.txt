@@ -16,7 +16,7 @@ plait_layer(member plait_engine)
 plait_layer(group plait_member)
 plait_layer(io plait_member PkgConfig::SODIUM Threads::Threads)
 plait_layer(sim plait_group)
-plait_layer(api plait_group plait_io)
+plait_layer(api plait_group plait_io m)
 
 include(${PROJECT_SOURCE_DIR}/cmake/library.cmake)
 add_subdirectory(cli)

@@ -259,6 +259,75 @@ typedef void (*plait_callback)(plait_status status, void *argument);
 PLAIT_API plait_status plait_notify(plait_request **request, plait_callback callback,
                                     void *argument);
 
+/* ---- Wildfire ----
+ *
+ * Each rank is a learner that trains on its own, and now and then averages its weights with a small
+ * subset of the others. One thread at a time may use a plait_wildfire. */
+
+typedef struct plait_wildfire plait_wildfire;
+
+typedef enum plait_wildfire_mode {
+    PLAIT_WILDFIRE_READY = 0,  /* those that are ready at the same time */
+    PLAIT_WILDFIRE_GRID = 1,   /* the lines of a grid, one dimension a round */
+    PLAIT_WILDFIRE_RANDOM = 2, /* a new random partition each round */
+} plait_wildfire_mode;
+
+/* Start from PLAIT_WILDFIRE_CONFIG_INIT. Learners must agree on the first three settings. */
+typedef struct plait_wildfire_config {
+    size_t struct_size;
+    plait_wildfire_mode mode;
+    int group_size; /* of a subset */
+    uint64_t seed;  /* of the random partitions */
+    int period;     /* in steps */
+    int overlap;    /* unless 0, training goes on during a round */
+    /* For PLAIT_WILDFIRE_READY: how long a learner waits for a subset; and unless 0, after how many
+     * steps without an average it waits until it has one. */
+    int max_wait_ms;
+    int max_staleness;
+} plait_wildfire_config;
+
+#define PLAIT_WILDFIRE_CONFIG_INIT                                                                 \
+    {                                                                                              \
+        sizeof(plait_wildfire_config), PLAIT_WILDFIRE_READY, 4, 0, 8, 0, 500, 0                    \
+    }
+
+/* All ranks of the group call it. The weights are count elements of a floating-point type. A NULL
+ * config has the defaults. The group stays free for other calls. */
+PLAIT_API plait_status plait_wildfire_create(plait_comm *comm, size_t count, plait_dtype dtype,
+                                             const plait_wildfire_config *config,
+                                             plait_wildfire **fire);
+/* The others go on without this learner. It takes NULL. */
+PLAIT_API void plait_wildfire_free(plait_wildfire *fire);
+
+/* Counts a step of training. Returns 1 if plait_wildfire_average is due, and otherwise 0. */
+PLAIT_API int plait_wildfire_step(plait_wildfire *fire);
+
+/* Averages the weights with this round's subset. With overlap it only begins that, and a later call
+ * adds the change to the weights as they then are. A round that a failed learner spoils changes
+ * nothing, and is no error. */
+PLAIT_API plait_status plait_wildfire_average(plait_wildfire *fire, void *weights);
+
+/* Returns how many learners took part in the latest round that has been applied, and writes up to
+ * capacity of their ranks, rising. After a round that changed nothing, that is this learner alone.
+ */
+PLAIT_API int plait_wildfire_members(const plait_wildfire *fire, int *ranks, int capacity);
+
+/* Waits until all learners have called this or are gone, and gives them their exact mean. The
+ * others do not wait for this one meanwhile. */
+PLAIT_API plait_status plait_wildfire_finish(plait_wildfire *fire, void *weights);
+
+/* All learners that have not finished call it. Gives the root mean square of their distances from
+ * their mean. */
+PLAIT_API plait_status plait_wildfire_spread(plait_wildfire *fire, const void *weights,
+                                             double *spread);
+
+/* For resuming from a checkpoint: so many steps have been counted. */
+PLAIT_API plait_status plait_wildfire_seek(plait_wildfire *fire, uint64_t steps);
+
+/* Reads one of this learner's figures, such as "waited_ns". */
+PLAIT_API plait_status plait_wildfire_statistic(const plait_wildfire *fire, const char *name,
+                                                uint64_t *value);
+
 /* ---- Descriptions ---- */
 
 /* What this thread's last failed call ran into. It stays valid until the next one fails. */

@@ -33,6 +33,7 @@ struct plait_comm {
     list link;
     bool finalizing, leaves; /* leaves: the job, by being finalized */
     bool is_shrinking;
+    uint64_t fire_count; /* of the Wildfires made from it */
     chore on_agreement;
     int holders;        /* the program until it finalizes, and each request */
     int callback_count; /* that are still to return */

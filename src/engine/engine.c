@@ -26,6 +26,7 @@ plait_status engine_create(int rank, int size, engine_driver driver, engine_limi
     list_init(&self->notes);
     list_init(&self->chores);
     list_init(&self->lookouts);
+    list_init(&self->alarms);
     list_init(&self->known_peers);
     list_init(&self->addressed_peers);
     list_init(&self->watched);
@@ -69,7 +70,8 @@ static bool loop_back(engine *self)
 bool engine_is_idle(const engine *self)
 {
     return list_is_empty(&self->watched) && list_is_empty(&self->notes) &&
-           list_is_empty(&self->chores) && list_is_empty(&self->lookouts);
+           list_is_empty(&self->chores) && list_is_empty(&self->lookouts) &&
+           list_is_empty(&self->alarms);
 }
 
 bool engine_work(engine *self)

@@ -92,3 +92,30 @@ void lookouts_look(engine *self, int64_t elapsed_ns)
     list_each (each, &self->lookouts, lookout, link)
         each->look(each, elapsed_ns);
 }
+
+int64_t engine_now_ns(const engine *self)
+{
+    return self->now_ns;
+}
+
+void engine_set_alarm(engine *self, alarm_clock *wanted, int64_t at_ns)
+{
+    wanted->at_ns = at_ns;
+    if (list_is_empty(&wanted->link))
+        list_append(&self->alarms, &wanted->link);
+}
+
+int64_t alarms_ring(engine *self, int64_t now_ns)
+{
+    int64_t next_ns = FOREVER_NS;
+
+    self->now_ns = now_ns;
+    list_each (each, &self->alarms, alarm_clock, link) {
+        next_ns = MIN(next_ns, MAX(each->at_ns, now_ns));
+        if (each->at_ns <= now_ns) {
+            list_remove(&each->link);
+            engine_defer(self, &each->ring);
+        }
+    }
+    return next_ns;
+}

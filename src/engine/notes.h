@@ -10,6 +10,7 @@
 typedef enum topic {
     TOPIC_HEALTH,
     TOPIC_AGREEMENT,
+    TOPIC_WILDFIRE,
     TOPIC_COUNT,
 } topic;
 
@@ -50,6 +51,19 @@ typedef struct lookout {
 } lookout;
 
 void engine_post_lookout(engine *self, lookout *added);
+
+/* The driver's time at the latest tick. */
+int64_t engine_now_ns(const engine *self);
+
+/* Defers its chore when the driver's time has come that far. Both links start empty, and removing
+ * them calls it off. */
+typedef struct alarm_clock {
+    list link;
+    int64_t at_ns;
+    chore ring;
+} alarm_clock;
+
+void engine_set_alarm(engine *self, alarm_clock *wanted, int64_t at_ns);
 
 /* ---- Peers ---- */
 

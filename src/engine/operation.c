@@ -144,6 +144,7 @@ void operation_post(scope *home, operation *self)
     self->signature.sequence = home->posted++;
     home->made = home->posted;
     self->sent_below = 0;
+    self->sent_bytes = 0;
     task_enter(home, &self->base, &home->operations);
     if (self->hasty && !home->is_held && operation_dash(home, self)) {
         home->activated++;

@@ -154,13 +154,14 @@ struct engine {
 
     listener listeners[TOPIC_COUNT];
     list notes; /* held frames */
-    list chores, lookouts;
+    list chores, lookouts, alarms;
 
     list watched; /* messages, and active operations */
     list busy;    /* runs with local work */
     size_t scratch_bytes;
     int active_count;
     size_t most_overtaking_bytes;
+    int64_t now_ns;
     int64_t watched_ns; /* when the tasks were last looked over */
 
     list buckets[SCOPE_BUCKETS];
@@ -323,6 +324,8 @@ void note_keep(engine *self, peer *from, const frame *head, const void *payload)
 /* Hands over a note or runs a chore, and returns whether there was one. */
 bool notes_work(engine *self);
 void notes_clear(engine *self);
+/* Returns when the next is due, or FOREVER_NS. */
+int64_t alarms_ring(engine *self, int64_t now_ns);
 void lookouts_look(engine *self, int64_t elapsed_ns);
 
 /* ---- silence.c ---- */

@@ -56,6 +56,7 @@ static void start_send(run *self, slot *in, uint32_t index, range elements)
         head->count = layout_count(buffers, send->part.block);
     if (elements.count)
         chunk->outside.payload = locate(self, in, send->sources[0], send->part, elements);
+    self->owner->sent_bytes += head->length;
     chunk->owner = &self->owner->base;
     chunk->via = via;
     chunk->step = index;

@@ -81,6 +81,7 @@ typedef struct operation {
     bool hasty;                     /* its caller waits for it, so it may be run inline */
     const struct operation *serves; /* the call that errors name in its place; or NULL */
 
+    uint64_t sent_bytes; /* of payload, but for what was sent inline */
     uint32_t sent_below; /* the sends among so many steps were made inline */
     struct run *state;   /* NULL unless it is active */
 } operation;

@@ -195,8 +195,10 @@ static void watch_tasks(engine *self, int64_t now_ns)
 
 int64_t engine_tick(engine *self, int64_t now_ns)
 {
+    int64_t alarm_ns = alarms_ring(self, now_ns);
+
     if (list_is_empty(&self->watched) && list_is_empty(&self->lookouts) && !self->doubted_count)
-        return FOREVER_NS;
+        return alarm_ns;
     if (now_ns - self->watched_ns >= WATCH_PERIOD_NS) {
         /* Time in which this process did not run, as when a whole job is suspended, is not held
          * against its peers. */
@@ -208,5 +210,5 @@ int64_t engine_tick(engine *self, int64_t now_ns)
         lookouts_look(self, elapsed_ns);
         silence_watch(self, before_ns, elapsed_ns);
     }
-    return self->watched_ns + WATCH_PERIOD_NS;
+    return MIN(self->watched_ns + WATCH_PERIOD_NS, alarm_ns);
 }

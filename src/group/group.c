@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "group/course.h"
 #include "group/ledger.h"
+#include "group/wildfire/wildfire.h"
 
 static bool is_on_fabric(const group *self)
 {
@@ -65,7 +66,7 @@ plait_status group_open_scope(const group *self, birth purpose, scope **out, fau
 static plait_status open_parts(group *self, fault *why)
 {
     const context *shared = self->shared;
-    plait_status status = shared->elastic ? ledger_create(self, &self->commits, why) : PLAIT_OK;
+    plait_status status = self->is_elastic ? ledger_create(self, &self->commits, why) : PLAIT_OK;
 
     if (status == PLAIT_OK && shared->wellbeing && is_on_fabric(self) &&
         placement_host_count(self->cache.where) > 1)
@@ -78,27 +79,30 @@ static plait_status open_parts(group *self, fault *why)
     return status;
 }
 
-/* Member i is ranks[i] of the parent. With no parent those are the job's, and with none, all. */
-static plait_status open_group(group wanted, const group *parent, const int *ranks, group *out,
-                               fault *why)
+plait_status group_open(group wanted, const group *parent, const int *ranks, group *out, fault *why)
 {
     context *shared = wanted.shared;
     int *members = calloc((size_t)wanted.size + 1, sizeof *members);
+    plait_status status = members ? PLAIT_OK : fault_no_memory(why);
 
-    if (!members)
-        return fault_no_memory(why);
+    if (status != PLAIT_OK)
+        goto close_plans;
     for (int i = 0; i < wanted.size; i++) {
-        members[i] = parent ? parent->members[ranks[i]] : ranks ? ranks[i] : i;
+        int rank = ranks ? ranks[i] : i;
+
+        members[i] = parent ? parent->members[rank] : rank;
         if (members[i] == shared->rank)
             wanted.rank = i;
     }
     wanted.members = members;
 
-    placement *where = !ranks && shared->whole ? placement_hold(shared->whole) : NULL;
-    plait_status status = where ? PLAIT_OK : group_place(&wanted, NULL, &where, why);
-    if (status != PLAIT_OK)
-        goto free_members;
-    wanted.cache = plans_open(where, choose_pace(&wanted), shared->grain.scratch_bytes);
+    if (!wanted.cache.where) {
+        placement *where = !ranks && shared->whole ? placement_hold(shared->whole) : NULL;
+
+        if (!where && (status = group_place(&wanted, NULL, &where, why)) != PLAIT_OK)
+            goto close_plans;
+        wanted.cache = plans_open(where, choose_pace(&wanted), shared->grain.scratch_bytes);
+    }
     status =
         scope_open(shared->core, wanted.id, members, wanted.size, wanted.rank, &wanted.home, why);
     if (status != PLAIT_OK)
@@ -108,7 +112,6 @@ static plait_status open_group(group wanted, const group *parent, const int *ran
 
 close_plans:
     plans_close(&wanted.cache);
-free_members:
     free(members);
     return status;
 }
@@ -116,10 +119,14 @@ free_members:
 plait_status group_open_given(context *shared, uint64_t id, const int *members, int count,
                               int64_t timeout_ns, group *out, fault *why)
 {
-    const group wanted = {
-        .shared = shared, .id = id, .size = count, .timeout_ns = timeout_ns, .is_job = true};
+    const group wanted = {.shared = shared,
+                          .id = id,
+                          .size = count,
+                          .timeout_ns = timeout_ns,
+                          .is_job = true,
+                          .is_elastic = shared->elastic};
 
-    return open_group(wanted, NULL, members, out, why);
+    return group_open(wanted, NULL, members, out, why);
 }
 
 plait_status group_open_job(context *shared, int64_t timeout_ns, group *out, fault *why)
@@ -130,10 +137,13 @@ plait_status group_open_job(context *shared, int64_t timeout_ns, group *out, fau
 static plait_status open_subgroup(const group *parent, const int *ranks, int count, uint64_t id,
                                   group *out, fault *why)
 {
-    const group wanted = {
-        .shared = parent->shared, .id = id, .size = count, .timeout_ns = parent->timeout_ns};
+    const group wanted = {.shared = parent->shared,
+                          .id = id,
+                          .size = count,
+                          .timeout_ns = parent->timeout_ns,
+                          .is_elastic = parent->shared->elastic};
 
-    return open_group(wanted, parent, ranks, out, why);
+    return group_open(wanted, parent, ranks, out, why);
 }
 
 /* ---- From a list ---- */
@@ -235,6 +245,8 @@ bool group_is_settled(const group *self)
 void group_abort(group *self, const fault *why, bool is_hasty)
 {
     scope_fail(self->home, why);
+    if (self->fire)
+        wildfire_end(self->fire, why);
     if (self->shrinking)
         agreement_resign(self->shrinking, why);
     if (self->commits && is_hasty)
@@ -244,6 +256,8 @@ void group_abort(group *self, const fault *why, bool is_hasty)
 void group_end(group *self, const fault *why)
 {
     scope_end(self->home, why);
+    if (self->fire)
+        wildfire_end(self->fire, why);
     if (self->commits)
         ledger_end(self->commits, why);
     if (self->changes)

@@ -25,6 +25,7 @@ typedef struct context {
     bool reproducible, elastic;
     tuning grain;
     bins memory;
+    struct wildfire *fires; /* each points to the next */
 } context;
 
 /* How many subgroups have been made from one list of ranks. */
@@ -42,6 +43,7 @@ typedef enum birth {
     BORN_GROWN,
     SCOPE_TALKS,
     SCOPE_VOTES,
+    BORN_FOR_WILDFIRE,
 } birth;
 
 typedef struct course course;
@@ -55,12 +57,14 @@ typedef struct group {
     int *members; /* their ranks in the job */
     int64_t timeout_ns;
     plait_class traffic;
-    bool is_job;     /* it is the job's first group, or was shrunk or grown from such a one */
+    bool is_job; /* it is the job's first group, or was shrunk or grown from such a one */
+    bool is_elastic;
     plans cache;     /* for the whole fabric */
     course *changes; /* NULL if it always plans for that */
     ledger *commits; /* NULL unless it is elastic */
     agreement *shrinking;
     uint32_t shrink_count;
+    struct wildfire *fire; /* that ends with it; or NULL */
     offspring *children;
     size_t child_count;
 } group;
@@ -101,6 +105,11 @@ void group_close(group *self);
 
 /* ---- For the parts of a group ---- */
 
+/* The caller fills in what sets the group apart, from `shared` to `cache`, but for its scope, rank
+ * and members. Member i is ranks[i] of the parent; with no parent those are the job's, and with
+ * none, all. It takes over the cache, which may be all zeros. */
+plait_status group_open(group wanted, const group *parent, const int *ranks, group *out,
+                        fault *why);
 /* On what is left of the fabric, or with NULL, on all of it. */
 plait_status group_place(const group *self, const remnant *view, placement **out, fault *why);
 plait_status group_open_scope(const group *self, birth purpose, scope **out, fault *why);

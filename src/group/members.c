@@ -50,6 +50,20 @@ plait_status group_begin_shrink(group *self, chore *ended, fault *why)
                            : agreement_start(shared->assembly, &wanted, &self->shrinking, why);
 }
 
+static plait_status open_successor(const group *parent, uint64_t id, const int *members, int count,
+                                   group *out, fault *why)
+{
+    const group wanted = {.shared = parent->shared,
+                          .id = id,
+                          .size = count,
+                          .timeout_ns = parent->timeout_ns,
+                          .traffic = parent->traffic,
+                          .is_job = parent->is_job,
+                          .is_elastic = parent->is_elastic};
+
+    return group_open(wanted, NULL, members, out, why);
+}
+
 /* Their relays are gone with them. */
 static plait_status report_empty_hosts(const group *parent, fault *why)
 {
@@ -95,12 +109,10 @@ plait_status group_open_shrunk(group *parent, group *out, fault *why)
     plait_status status =
         parent->is_job && parent->shared->wellbeing ? report_empty_hosts(parent, why) : PLAIT_OK;
     if (status == PLAIT_OK)
-        status = group_open_given(parent->shared, id, members, count, parent->timeout_ns, out, why);
+        status = open_successor(parent, id, members, count, out, why);
     free(members);
     if (status != PLAIT_OK)
         return status;
-    out->is_job = parent->is_job;
-    out->traffic = parent->traffic;
     agreement_release(parent->shrinking);
     parent->shrinking = NULL;
     parent->shrink_count++;
@@ -122,10 +134,7 @@ plait_status group_open_grown(group *parent, int first_rank, int count, group *o
     }
 
     uint64_t id = hash_add(hash_add(parent->id, BORN_GROWN), (uint64_t)first_rank);
-    plait_status status =
-        group_open_given(parent->shared, id, members, size, parent->timeout_ns, out, why);
+    plait_status status = open_successor(parent, id, members, size, out, why);
     free(members);
-    if (status == PLAIT_OK)
-        out->traffic = parent->traffic;
     return status;
 }

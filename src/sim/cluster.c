@@ -134,7 +134,7 @@ static void tick(void *subject)
 {
     node *self = subject;
 
-    self->will_tick = false;
+    self->will_tick &= self->home->now_ns < self->tick_ns;
     cluster_wake(self->home, self->rank);
 }
 
@@ -148,8 +148,9 @@ static void run(void *subject)
     self->has_run = true;
 
     int64_t deadline_ns = engine_tick(self->core, self->home->now_ns);
-    if (deadline_ns < FOREVER_NS && !self->will_tick) {
+    if (deadline_ns < FOREVER_NS && (!self->will_tick || deadline_ns < self->tick_ns)) {
         self->will_tick = true;
+        self->tick_ns = deadline_ns;
         cluster_plan(self->home, deadline_ns, tick, self);
     }
     if (engine_work(self->core))

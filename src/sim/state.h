@@ -28,7 +28,7 @@ struct node {
     tie *ties; /* by rank */
     bool frozen, dead;
     bool will_run, will_tick, has_run;
-    int64_t frozen_ns;
+    int64_t tick_ns, frozen_ns;
     int64_t wary_ns; /* until then, having been frozen for long, it takes no exit for one */
 };
 

@@ -9,8 +9,8 @@ if(PLAIT_SANITIZE STREQUAL "thread")
 else()
     set(seed_count 1000)
 endif()
-target_compile_definitions(test_chaos_parts PRIVATE SEED_COUNT=${seed_count}
-                           SANITIZED=$<BOOL:${PLAIT_SANITIZE}>)
+string(COMPARE NOTEQUAL "${PLAIT_SANITIZE}" "" is_sanitized)
+target_compile_definitions(test_chaos_parts PRIVATE SEED_COUNT=${seed_count} SANITIZED=${is_sanitized})
 
 add_executable(test_chaos)
 target_link_libraries(test_chaos PRIVATE test_chaos_parts)

@@ -1,0 +1,243 @@
+/* Wildfire in a training loop: when rounds are due, and what they do to the weights. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "api/wildfire.h"
+#include "io/clock.h"
+#include "reduce/drift.h"
+
+/* In `ready`, a learner waits for a whole subset for this part of the time that it has trained
+ * since its last round. Learners of one speed come within that; waiting longer would only stall
+ * them. */
+enum {
+    TRAINING_TO_PATIENCE = 16
+};
+
+static size_t bytes_of(const plait_wildfire *self)
+{
+    return self->count * dtype_size(self->dtype);
+}
+
+static bool has_ended(const void *rounds)
+{
+    return !wildfire_is_busy(rounds);
+}
+
+static plait_status wildfire_check(const plait_wildfire *self, const void *weights,
+                                   const char *name)
+{
+    if (!self || (!weights && self->count))
+        return refuse("%s: %s is NULL", name, self ? "weights" : "fire");
+    if (session_is_inherited(self->learners->owner))
+        return refuse_child(name);
+    if (progress_is_own_thread(self->learners->owner->driver))
+        return refuse("%s: a callback must not wait", name);
+    return self->has_finished ? refuse("%s: this learner has finished", name) : PLAIT_OK;
+}
+
+/* ---- Rounds ---- */
+
+static void begin(plait_wildfire *self, const void *weights)
+{
+    const plait_wildfire_config *config = &self->config;
+    bool is_stale =
+        config->max_staleness && self->figures.staleness >= (uint64_t)config->max_staleness;
+    int64_t limit_ns = config->max_wait_ms * MILLISECOND_NS, now_ns = 0;
+
+    if (self->snapshot)
+        weights = memcpy(self->snapshot, weights, bytes_of(self));
+    comm_lock(self->learners);
+    self->asked_ns = now_ns = clock_now_ns();
+
+    const wildfire_round wanted = {
+        .number = self->round++,
+        .weights = weights,
+        .mean = self->mean,
+        .now_ns = now_ns,
+        .patience_ns = MIN((now_ns - self->begun_ns) / TRAINING_TO_PATIENCE, limit_ns / 2),
+        .limit_ns = is_stale ? self->learners->inner.timeout_ns : limit_ns};
+    wildfire_begin(self->rounds, &wanted);
+    progress_hand_over(self->learners->owner->driver);
+    comm_unlock(self->learners);
+    self->is_open = true;
+    self->begun_ns = now_ns;
+    self->snapshot_steps = self->figures.steps;
+}
+
+static void count_round(plait_wildfire *self, const wildfire_outcome *result)
+{
+    wildfire_figures *figures = &self->figures;
+    int64_t matched_ns = list_is_empty(&self->on_match.link) ? self->matched_ns : clock_now_ns();
+
+    memcpy(self->members, result->members, (size_t)result->count * sizeof *self->members);
+    self->member_count = result->count;
+    figures->rounds++;
+    figures->rounds_alone += result->count == 1;
+    figures->rounds_spoilt += result->was_spoilt;
+    figures->sent_bytes += result->sent_bytes;
+    figures->longest_match_ns =
+        MAX(figures->longest_match_ns, (uint64_t)(matched_ns - self->asked_ns));
+    if (result->count > 1)
+        figures->staleness = figures->steps - self->snapshot_steps;
+    /* The others' rounds are numbered, unless they come as they are ready. */
+    self->is_overdue = result->count == 1 && self->config.mode == PLAIT_WILDFIRE_READY;
+}
+
+static plait_status apply(plait_wildfire *self, void *weights)
+{
+    if (!self->is_open)
+        return PLAIT_OK;
+    comm_lock(self->learners);
+    comm_await(self->learners, has_ended, self->rounds, FOREVER_NS);
+
+    const wildfire_outcome *result = wildfire_result(self->rounds);
+    plait_status status = result->failure ? result->failure->status : PLAIT_OK;
+    if (status != PLAIT_OK)
+        fault_write(&last_error, status, "wildfire: %s", result->failure->text);
+    count_round(self, result);
+    comm_unlock(self->learners);
+    self->is_open = false;
+    if (self->member_count > 1 && self->snapshot)
+        drift_add(weights, self->snapshot, self->mean, self->count, self->dtype);
+    else if (self->member_count > 1 && self->count)
+        memcpy(weights, self->mean, bytes_of(self));
+    return status;
+}
+
+static bool may_apply(const plait_wildfire *self)
+{
+    if (!self->is_open || session_is_inherited(self->learners->owner))
+        return false;
+    comm_lock(self->learners);
+
+    bool is_there = has_ended(self->rounds);
+    comm_unlock(self->learners);
+    return is_there;
+}
+
+int plait_wildfire_step(plait_wildfire *fire)
+{
+    if (!fire || fire->has_finished)
+        return 0;
+
+    wildfire_figures *figures = &fire->figures;
+    figures->steps++;
+    figures->staleness++;
+    figures->most_staleness = MAX(figures->most_staleness, figures->staleness);
+
+    bool is_due =
+        figures->steps % (uint64_t)fire->config.period == 0 || (fire->is_overdue && !fire->is_open);
+    fire->only_applies = !is_due && may_apply(fire);
+    return is_due || fire->only_applies;
+}
+
+plait_status plait_wildfire_average(plait_wildfire *fire, void *weights)
+{
+    plait_status status = wildfire_check(fire, weights, "wildfire_average");
+
+    if (status != PLAIT_OK)
+        return status;
+
+    int64_t called_ns = clock_now_ns();
+    status = apply(fire, weights);
+    if (status == PLAIT_OK && !fire->only_applies)
+        begin(fire, weights);
+    fire->only_applies = false;
+    if (status == PLAIT_OK && !fire->snapshot) {
+        status = apply(fire, weights);
+        fire->begun_ns = clock_now_ns();
+    }
+    fire->figures.waited_ns += (uint64_t)(clock_now_ns() - called_ns);
+    return status;
+}
+
+/* ---- All learners ---- */
+
+/* Leaves their mean in its buffer. The sums are of squared distances from it, and of those that are
+ * still training. */
+static plait_status try_census(plait_wildfire *self, const void *weights, double sums[2])
+{
+    plait_status status = plait_allreduce(self->everyone, weights, self->mean, self->count,
+                                          self->dtype, PLAIT_AVG, NULL);
+
+    if (status != PLAIT_OK)
+        return status;
+    sums[0] = drift_squared(weights, self->mean, self->count, self->dtype);
+    sums[1] = !self->has_finished;
+    return plait_allreduce(self->everyone, sums, sums, 2, PLAIT_FLOAT64, PLAIT_SUM, NULL);
+}
+
+static plait_status take_census(plait_wildfire *self, const void *weights, double sums[2])
+{
+    plait_status status = PLAIT_OK;
+
+    while ((status = try_census(self, weights, sums)) == PLAIT_ERROR_PEER) {
+        plait_comm *survivors = NULL;
+
+        if ((status = plait_shrink(self->everyone, &survivors)) != PLAIT_OK)
+            break;
+        plait_finalize(self->everyone);
+        self->everyone = survivors;
+    }
+    if (status != PLAIT_OK)
+        fault_write(&last_error, status, "wildfire: %s", last_error.text);
+    return status;
+}
+
+plait_status plait_wildfire_spread(plait_wildfire *fire, const void *weights, double *spread)
+{
+    plait_status status = spread ? wildfire_check(fire, weights, "wildfire_spread")
+                                 : refuse("wildfire_spread: spread is NULL");
+    double sums[2] = {0, 0};
+
+    if (status != PLAIT_OK)
+        return status;
+
+    /* A round that is open has the usual buffer. */
+    void *usual = fire->mean, *spare = fire->is_open ? malloc(bytes_of(fire) + 1) : usual;
+    if (!spare)
+        return fault_no_memory(&last_error);
+    fire->mean = spare;
+    status = take_census(fire, weights, sums);
+    fire->mean = usual;
+    if (spare != usual)
+        free(spare);
+    if (status == PLAIT_OK)
+        *spread = sqrt(sums[0] / plait_size(fire->everyone));
+    return status;
+}
+
+static void list_everyone(plait_wildfire *self)
+{
+    const group *left = &self->everyone->inner, *all = &self->learners->inner;
+
+    self->member_count = 0;
+    for (int i = 0; i < all->size && self->member_count < left->size; i++) {
+        if (all->members[i] == left->members[self->member_count])
+            self->members[self->member_count++] = i;
+    }
+}
+
+/* Meanwhile it takes part whenever the others ask for the spread. */
+plait_status plait_wildfire_finish(plait_wildfire *fire, void *weights)
+{
+    plait_status status = wildfire_check(fire, weights, "wildfire_finish");
+    double sums[2] = {0, 1};
+
+    if (status != PLAIT_OK || (status = apply(fire, weights)) != PLAIT_OK)
+        return status;
+    comm_lock(fire->learners);
+    wildfire_retire(fire->rounds);
+    progress_hand_over(fire->learners->owner->driver);
+    comm_unlock(fire->learners);
+    fire->has_finished = true;
+    while (status == PLAIT_OK && sums[1] > 0)
+        status = take_census(fire, weights, sums);
+    if (status != PLAIT_OK)
+        return status;
+    if (fire->count)
+        memcpy(weights, fire->mean, bytes_of(fire));
+    list_everyone(fire);
+    fire->figures.staleness = 0;
+    return PLAIT_OK;
+}
