@@ -31,7 +31,7 @@ SETTLE_S, RETURN_S = 3, 10
 NAMING_S, RESUMING_S = 1, 2
 
 # Long enough for the start and the first calls; for three large calls on any fabric here.
-LEAD_S, WINDOW_S = 2.5, 3
+LEAD_S, WINDOW_S = 3, 3
 PEER_TIMEOUT_S = 3
 FLAP_S = 0.5
 SLOW_BPS = 50_000_000
