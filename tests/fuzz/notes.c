@@ -1,11 +1,11 @@
-/* Feeds a rank that is shrinking whatever notes its peers might send.
+/* Feeds a rank that is shrinking, and is a learner too, whatever notes its peers might send.
  *
  * The input is a script. A note starts as a copy of one that the rank has sent, turned round, and
  * is then edited, so that it reaches past the checks of group and length. */
 #include <stdlib.h>
 
 #include "fabric/file.h"
-#include "group/request.h"
+#include "group/wildfire/state.h"
 #include "member/state.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -13,13 +13,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 enum {
     RANKS = 4,
     OWN_RANK = 1,
-    NOTE_MAX = 64,
+    NOTE_MAX = 80,
 };
 
 typedef struct stage {
     const uint8_t *script, *end;
     context shared;
-    group job;
+    group job, learners;
+    wildfire *fire;
+    uint64_t round;
+    float weights[4], mean[4];
     chore ended;
     int64_t now_ns;
     uint8_t latest[TOPIC_COUNT][NOTE_MAX];
@@ -35,6 +38,12 @@ static void copy(void *owner, void *to, const void *from, size_t bytes, bool col
 {
     (void)cold, (void)owner;
     memcpy(to, from, bytes);
+}
+
+static void reduce(void *owner, const reduction *job)
+{
+    (void)owner;
+    reduce_run(job);
 }
 
 static const char *host_name(void *owner, int rank)
@@ -69,6 +78,12 @@ static void send_note(stage *self, int rank)
         store_u16(draft + offsetof(note_head, from), (uint16_t)rank);
         store_u16(draft + offsetof(note_head, to), OWN_RANK);
         draft[offsetof(note_head, kind)] = next_byte(self) % (NOTE_KIND_COUNT + 1);
+    }
+    if (about == TOPIC_WILDFIRE) {
+        store_u16(draft + offsetof(word, from), (uint16_t)rank);
+        draft[offsetof(word, kind)] = next_byte(self) % (WORD_KIND_COUNT + 1);
+        draft[offsetof(word, count)] =
+            (uint8_t)((MAX(bytes, sizeof(word)) - sizeof(word)) / sizeof(place));
     }
     for (int edits = next_byte(self) % 6; edits; edits--) {
         size_t at = next_byte(self) % NOTE_MAX;
@@ -106,8 +121,11 @@ static void play(stage *self)
 
         if (order < 16)
             engine_tick(self->shared.core, self->now_ns += 100 * MILLISECOND_NS);
+        else if (order < 32 && order % 2 && !wildfire_is_busy(self->fire))
+            wildfire_begin(self->fire, &(wildfire_round){self->round++, self->weights, self->mean,
+                                                         self->now_ns, 0, SECOND_NS / 4});
         else if (order < 32)
-            engine_lose_peer(self->shared.core, rank, (fate)(FATE_EXITED + order % 4),
+            engine_lose_peer(self->shared.core, rank, (fate)(FATE_EXITED + order / 2 % 4),
                              &(fault){PLAIT_ERROR_PEER, "it is gone"});
         else if (!self->forgotten[rank])
             send_note(self, rank);
@@ -127,7 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static fabric *graph;
     static routes *ways;
     stage self = {.script = data, .end = data + size, .ended.run = do_nothing};
-    const engine_driver driver = {&self,       copy,   NULL,           host_name,
+    const engine_driver driver = {&self,       copy,   reduce,         host_name,
                                   is_lossless, forget, .phantom = NULL};
     context *shared = &self.shared;
     group survivors;
@@ -151,6 +169,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         group_open_job(shared, SECOND_NS, &self.job, &why) ||
         group_begin_shrink(&self.job, &self.ended, &why))
         abort();
+
+    const wildfire_rules rules = {next_byte(&self) % 3, 2,           0,          4,
+                                  PLAIT_FLOAT32,        &self.ended, &self.ended};
+    if (group_open_listed(&self.job, hosts, RANKS, &self.learners, &why) ||
+        wildfire_create(&self.learners, &rules, &self.fire, &why))
+        abort();
     for (int rank = 0; rank < RANKS; rank++) {
         if (rank != OWN_RANK)
             engine_meet(shared->core, rank);
@@ -158,6 +182,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     play(&self);
     if (agreement_has_ended(self.job.shrinking) && !group_open_shrunk(&self.job, &survivors, &why))
         close_group(&survivors);
+    group_end(&self.learners, &(fault){PLAIT_ERROR_ABORTED, "the script is over"});
+    wildfire_free(self.fire);
+    group_close(&self.learners);
     close_group(&self.job);
     council_free(shared->assembly);
     health_free(shared->wellbeing);

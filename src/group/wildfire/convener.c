@@ -168,6 +168,7 @@ void convener_hear(wildfire *self, const word *heard)
             from->is_waiting = false;
         break;
     case WORD_WITHDRAW:
+        from->inward_count = 0; /* it has been left behind in vain, so next it is another's turn */
         take_ticket(self, from, heard);
         break;
     case WORD_ASK:
