@@ -40,6 +40,13 @@ static bundle *bundle_of(bundles *self, int rank)
 
 /* ---- Opening ---- */
 
+static void note_risk(const bundles *owner, bundle *self, int number)
+{
+    self->risked &= ~bit(number);
+    if (self->way_count && line_is_blocked(owner, &self->lines[number]))
+        self->risked |= bit(number);
+}
+
 void bundle_dial(bundles *owner, bundle *self, uint32_t wanted)
 {
     wanted &= ~(self->open | self->dialing | self->resting);
@@ -48,6 +55,7 @@ void bundle_dial(bundles *owner, bundle *self, uint32_t wanted)
         way route = line_way(&self->lines[number == CONNECTION_LOOSE ? 0 : number]);
 
         self->dialing |= bit(number);
+        note_risk(owner, self, number);
         if (!connector_dial_way(owner->with.dialer, self->rank, number, route))
             bundle_starve(owner, self->rank);
     }
@@ -85,6 +93,7 @@ plait_status bundles_add(bundles *self, path *added, uint32_t route_mark, fault 
     it->walled &= ~own;
     it->warned &= ~own;
     it->untold &= ~own;
+    note_risk(self, it, added->number);
     if (self->relays)
         self->relays[it->rank] = (record){0};
     bundle_plan(self, it);

@@ -36,6 +36,7 @@ typedef struct bundle {
     uint32_t troubled; /* late, silent or missed, so that others are tried beside them */
     uint32_t mute;     /* dials that the peer's host has taken, and the peer has not answered */
     uint32_t blocked;  /* cross a link that is down, or a relay that has been given up */
+    uint32_t risked;   /* were dialed or opened although they were blocked */
     uint32_t hopeless; /* waiting will not help */
     uint32_t walled;   /* find the port closed although the peer lives */
     uint32_t proven;   /* have been open */
@@ -140,6 +141,8 @@ bool bundles_note_fates(bundles *self);
 /* ---- trouble.c ---- */
 /* Closes an open line, and lets the engine have its frames back. */
 void bundle_close_line(bundles *owner, bundle *self, int number, bool resets);
+/* Likewise with a reset, for a line that has not broken here. */
+void bundle_give_up(bundles *self, bundle *it, int number, const char *trouble);
 
 /* ---- mend.c ---- */
 /* After any change: the open paths take over, or others are tried, or the peer is lost. */

@@ -1,4 +1,4 @@
-/* What befalls the lines of a bundle: breaks, silence, dials that fail, and news of links. */
+/* What befalls the lines of a bundle: breaks, silence, and dials that fail. */
 #include <errno.h>
 
 #include "io/bundle/state.h"
@@ -133,7 +133,7 @@ void bundles_take_break(bundles *self, path *broken)
     bundle_mend(self, it);
 }
 
-static void give_up(bundles *self, bundle *it, int number, const char *trouble)
+void bundle_give_up(bundles *self, bundle *it, int number, const char *trouble)
 {
     warn(self, it, number, LOG_INFO, trouble);
     self->failover_count++;
@@ -151,7 +151,7 @@ void bundles_take_contest(bundles *self, int rank, int number)
     if (!it->lines[number].contested_ns)
         it->lines[number].contested_ns = now_ns;
     if (now_ns - it->lines[number].contested_ns >= contest_ns) {
-        give_up(self, it, number, "is being replaced");
+        bundle_give_up(self, it, number, "is being replaced");
         bundle_mend(self, it);
     }
 }
@@ -166,7 +166,7 @@ void bundles_take_silence(bundles *self, int rank, uint32_t numbers)
         int number = pop(&numbers);
 
         suspect(self, it, number, ANY_HOP);
-        give_up(self, it, number, "has fallen silent at the other end");
+        bundle_give_up(self, it, number, "has fallen silent at the other end");
     }
     bundle_mend(self, it);
 }
@@ -251,67 +251,4 @@ void bundles_take_delay(bundles *self, int rank, int number, const miss *how)
         blame(self, it, number, how);
     }
     bundle_mend(self, it);
-}
-
-/* ---- News ---- */
-
-/* A path that has opened over a link that was already down is the only one, and works. */
-static void drop_blocked(bundles *self, bundle *it)
-{
-    for (uint32_t left = (it->open | it->dialing) & ~it->blocked; left && !it->is_lost;) {
-        int number = pop(&left);
-
-        if (!line_is_blocked(self, &it->lines[number]))
-            continue;
-        if (it->open & bit(number)) {
-            give_up(self, it, number, "crosses a link or a relay that is down");
-            it->untold |= number >= CONNECTION_FIRST_DETOUR ? bit(number) : 0;
-        } else {
-            connector_cancel(self->with.dialer, it->rank, number);
-            it->dialing &= ~bit(number);
-            it->mute &= ~bit(number);
-        }
-    }
-}
-
-static void replan(bundles *self, bundle *it)
-{
-    uint32_t was_blocked = it->blocked;
-
-    drop_blocked(self, it);
-    bundle_plan(self, it);
-
-    uint32_t repaired = was_blocked & ~it->blocked;
-
-    for (uint32_t left = repaired; left;) {
-        int number = pop(&left);
-
-        connector_cancel(self->with.dialer, it->rank, number);
-        it->lines[number].failures = 0;
-    }
-    it->dialing &= ~repaired;
-    it->mute &= ~repaired;
-    it->resting &= ~repaired;
-    it->troubled &= ~repaired;
-    it->hopeless &= ~repaired;
-    it->missed &= ~repaired;
-    bundle_mend(self, it);
-}
-
-/* Without memory for a remnant the old one serves, which costs only speed. */
-void bundles_take_news(bundles *self)
-{
-    remnant *left = NULL;
-    fault ignored;
-
-    if (health_remnant(self->with.wellbeing, &left, &ignored) == PLAIT_OK) {
-        remnant_release(self->left);
-        self->left = left;
-    }
-    for (int rank = 0; rank < job_size(self->with.members); rank++) {
-        bundle *it = self->by_rank[rank];
-
-        if (it && it->way_count && !it->is_lost)
-            replan(self, it);
-    }
 }

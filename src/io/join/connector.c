@@ -19,6 +19,13 @@
 static const int64_t first_hop_late_ns = 300 * MILLISECOND_NS, late_ns = SECOND_NS;
 /* After this, the kernel repeats a SYN ever more rarely, and always from the same port. */
 static const int64_t stale_ns = 2 * SECOND_NS;
+/* Where a connection has broken, switches may hash some ports onto a dead link, so those are tried
+ * faster. Now and then a dial still gets the long time, in case the network is just slow. */
+static const int64_t hasty_stale_ns = 400 * MILLISECOND_NS;
+
+enum {
+    HASTY_DIALS_IN_A_ROW = 7
+};
 
 /* The detail of a hello is a connection's number, and above that its route's mark. */
 enum {
@@ -34,7 +41,7 @@ typedef struct request {
     int rank, number;
     dial *dial; /* NULL until the next advance */
     uint32_t route_mark;
-    bool was_late, has_expired;
+    bool is_hasty, was_late, has_expired;
     const address *source;
     size_t leg_count; /* 0 if any address will do */
     leg legs[];
@@ -43,7 +50,8 @@ typedef struct request {
 typedef struct peer {
     list requests;
     uint32_t connected; /* a bit for each number */
-    bool dismissed;
+    unsigned redial_count;
+    bool was_connected, dismissed;
 } peer;
 
 struct connector {
@@ -112,6 +120,8 @@ static void succeed(connector *self, const connection *made)
     if (made->dialed || !is_extra(made->number))
         drop_request(find_request(self, rank, made->number));
     self->peers[rank].connected |= connected_bit(made->number);
+    self->peers[rank].was_connected = true;
+    self->peers[rank].redial_count = 0;
     log_write(&self->log, LOG_DEBUG, "%s %s over %s", made->dialed ? "dialed" : "accepted",
               card_text(card_of(self, rank)), is_neighbour(self, rank) ? "a Unix socket" : "TCP");
     self->events.connected(self->events.context, made);
@@ -250,8 +260,12 @@ static bool is_watched(const connector *self, const request *it)
 static int64_t deadline_of(const connector *self, const request *it, int64_t now_ns)
 {
     int64_t deadline_ns = it->has_expired ? now_ns : it->dial->began_ns + self->patience_ns;
-    int64_t stale_at_ns = it->dial->stepped_ns + stale_ns * (int64_t)it->dial->count;
+    int64_t count = (int64_t)it->dial->count;
+    int64_t stale_at_ns = it->dial->stepped_ns + stale_ns * count;
+    int64_t hasty_at_ns = it->dial->began_ns + hasty_stale_ns * count;
 
+    if (it->is_hasty && (now_ns < hasty_at_ns || !dial_has_left_host(it->dial)))
+        stale_at_ns = hasty_at_ns;
     if (!is_watched(self, it) || (now_ns >= stale_at_ns && dial_has_arrived(it->dial)))
         return deadline_ns;
     return MIN(deadline_ns, stale_at_ns);
@@ -352,6 +366,8 @@ static bool add_request(connector *self, int rank, int number, way route)
                     .number = number,
                     .route_mark = connector_mark_route(self, rank, route),
                     .leg_count = (size_t)route.hop_count};
+    if (self->peers[rank].was_connected)
+        it->is_hasty = ++self->peers[rank].redial_count % (HASTY_DIALS_IN_A_ROW + 1);
     if (route.hop_count)
         legs_lay(self->job, route, claims_of(self, it), self->events.relay_of, self->events.context,
                  it->legs);
