@@ -16,7 +16,7 @@ enum {
     NOTE_MAX = 80,
 };
 
-typedef struct stage {
+typedef struct scene {
     const uint8_t *script, *end;
     context shared;
     group job, learners;
@@ -27,9 +27,9 @@ typedef struct stage {
     int64_t now_ns;
     uint8_t latest[TOPIC_COUNT][NOTE_MAX];
     bool forgotten[RANKS];
-} stage;
+} scene;
 
-static uint8_t next_byte(stage *self)
+static uint8_t next_byte(scene *self)
 {
     return self->script < self->end ? *self->script++ : 0;
 }
@@ -60,7 +60,7 @@ static bool is_lossless(void *owner, int rank)
 
 static void forget(void *owner, int rank)
 {
-    ((stage *)owner)->forgotten[rank] = true;
+    ((scene *)owner)->forgotten[rank] = true;
 }
 
 static void do_nothing(chore *due)
@@ -68,7 +68,7 @@ static void do_nothing(chore *due)
     (void)due;
 }
 
-static void send_note(stage *self, int rank)
+static void send_note(scene *self, int rank)
 {
     uint8_t about = next_byte(self) % TOPIC_COUNT, bytes = next_byte(self) % NOTE_MAX;
     uint8_t draft[NOTE_MAX], *note = malloc(bytes + 1);
@@ -96,7 +96,7 @@ static void send_note(stage *self, int rank)
     free(note);
 }
 
-static void drain(stage *self)
+static void drain(scene *self)
 {
     engine *core = self->shared.core;
 
@@ -113,7 +113,7 @@ static void drain(stage *self)
     } while (engine_work(core));
 }
 
-static void play(stage *self)
+static void play(scene *self)
 {
     for (drain(self); self->script < self->end; drain(self)) {
         uint8_t order = next_byte(self);
@@ -144,7 +144,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const bool crowded[RANKS] = {false};
     static fabric *graph;
     static routes *ways;
-    stage self = {.script = data, .end = data + size, .ended.run = do_nothing};
+    scene self = {.script = data, .end = data + size, .ended.run = do_nothing};
     const engine_driver driver = {&self,       copy,   reduce,         host_name,
                                   is_lossless, forget, .phantom = NULL};
     context *shared = &self.shared;
