@@ -1,5 +1,5 @@
 /* Rounds of the TCP paths and this host's links, made only while something is under way or wrong.
- * For network.c. */
+ * They follow the network's one-thread rule. */
 #ifndef PLAIT_IO_PATROL_H
 #define PLAIT_IO_PATROL_H
 

@@ -1,4 +1,4 @@
-/* The inside of a network, and how its paths come and go. For network.c, which moves the frames. */
+/* The inside of a network, and how its paths come and go. For the files beside network.c. */
 #ifndef PLAIT_IO_PEERS_H
 #define PLAIT_IO_PEERS_H
 

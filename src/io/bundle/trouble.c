@@ -37,6 +37,8 @@ static void warn(bundles *self, bundle *it, int number, log_level level, const c
                      link_end_text(self->graph, ((link_end){along->hops[i].to, FABRIC_NONE})));
     if (self->is_leaving || (it->warned | it->blocked) & bit(number))
         level = LOG_DEBUG;
+    if (number == CONNECTION_LOOSE)
+        level = MAX(level, LOG_INFO);
     if (level == LOG_WARN && it->way_count && along->hop_count != 1) {
         int64_t now_ns = clock_now_ns();
 
