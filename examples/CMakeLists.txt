@@ -11,5 +11,6 @@ target_link_libraries(train_parts PUBLIC PkgConfig::OPENBLAS ZLIB::ZLIB m)
 # These let gcc vectorize the model's plain loops. They change no result.
 target_compile_options(train_parts PRIVATE -O3 -fno-trapping-math)
 
-add_executable(train train.c team.c options.c)
+add_executable(train train.c team.c options.c pace.c history.c sync_allreduce.c sync_server.c
+    sync_periodic.c sync_wildfire.c)
 target_link_libraries(train PRIVATE train_parts plait::plait)

@@ -20,28 +20,28 @@ bool model_create(int rows_max, model *net)
     size_t rows = rows_max;
     size_t total = rows * IMAGE_PIXELS;
 
+    *net = (model){.rows_max = rows_max};
     for (int i = 0; i < LAYERS; i++) {
         layer *self = &net->layers[i];
 
         *self = (layer){.inputs = widths[i], .outputs = widths[i + 1]};
         self->count = (size_t)(self->inputs + 1) * self->outputs;
+        net->count += self->count;
         total += 3 * self->count + 2 * rows * self->outputs;
     }
 
     float *memory = net->memory = calloc(total, sizeof(float));
     if (!memory)
         return false;
-    for (int i = 0; i < LAYERS; i++) {
-        layer *self = &net->layers[i];
-
-        self->weights = take(&memory, self->count);
-        self->velocity = take(&memory, self->count);
-    }
+    net->weights = take(&memory, net->count);
+    net->velocity = take(&memory, net->count);
     net->state_count = (size_t)(memory - net->memory);
-    for (int i = 0; i < LAYERS; i++) {
+    net->gradient = take(&memory, net->count);
+    for (size_t i = 0, offset = 0; i < LAYERS; offset += net->layers[i++].count) {
         layer *self = &net->layers[i];
 
-        self->gradient = take(&memory, self->count);
+        self->weights = net->weights + offset;
+        self->gradient = net->gradient + offset;
         self->input = i > 0 ? self[-1].output : take(&memory, rows * IMAGE_PIXELS);
         self->output = take(&memory, rows * self->outputs);
         self->delta = take(&memory, rows * self->outputs);
@@ -56,13 +56,13 @@ void model_free(model *net)
 }
 
 /* The range keeps the signal's variance steady from layer to layer (He et al., ICCV 2015). */
-void model_randomize(model *net)
+void model_randomize(model *net, int seed)
 {
-    unsigned short seed[3] = {1, 2, 3};
+    unsigned short state[3] = {1, 2, (unsigned short)(3 + seed)};
 
     for (layer *self = net->layers; self < net->layers + LAYERS; self++)
         for (size_t i = 0; i < self->count - self->outputs; i++)
-            self->weights[i] = (float)((2 * erand48(seed) - 1) * sqrt(6.0 / self->inputs));
+            self->weights[i] = (float)((2 * erand48(state) - 1) * sqrt(6.0 / self->inputs));
 }
 
 static void layer_forward(layer *self, int rows, bool rectify)
@@ -78,16 +78,26 @@ static void layer_forward(layer *self, int rows, bool rectify)
         self->output[i] = self->output[i] > 0 ? self->output[i] : 0;
 }
 
-void model_forward(model *net, const dataset *data, const int *indexes, int rows)
+static void load_row(model *net, int row, const image *source)
 {
-    float *input = net->layers[0].input;
+    float *input = net->layers[0].input + (size_t)row * IMAGE_PIXELS;
 
-    for (int row = 0; row < rows; row++)
-        for (int i = 0; i < IMAGE_PIXELS; i++)
-            *input++ = (float)(data->images[indexes[row]].pixels[i] - 64) * (1.0F / 255);
+    for (int i = 0; i < IMAGE_PIXELS; i++)
+        input[i] = (float)(source->pixels[i] - 64) * (1.0F / 255);
+}
+
+static void forward_rows(model *net, int rows)
+{
     for (int i = 0; i < LAYERS; i++)
         layer_forward(&net->layers[i], rows, i < LAYERS - 1);
     net->rows = rows;
+}
+
+void model_forward(model *net, const dataset *data, const int *indexes, int rows)
+{
+    for (int row = 0; row < rows; row++)
+        load_row(net, row, &data->images[indexes[row]]);
+    forward_rows(net, rows);
 }
 
 int model_prediction(const model *net, int row)
@@ -98,6 +108,22 @@ int model_prediction(const model *net, int row)
     for (int i = 1; i < CLASSES; i++)
         best = scores[i] > scores[best] ? i : best;
     return best;
+}
+
+int model_count_right(model *net, const dataset *data, int first, int end)
+{
+    int right = 0;
+
+    for (; first < end; first += net->rows) {
+        int rows = end - first < net->rows_max ? end - first : net->rows_max;
+
+        for (int row = 0; row < rows; row++)
+            load_row(net, row, &data->images[first + row]);
+        forward_rows(net, rows);
+        for (int row = 0; row < rows; row++)
+            right += model_prediction(net, row) == data->labels[first + row];
+    }
+    return right;
 }
 
 double model_loss(model *net, const dataset *data, const int *indexes, float scale)
@@ -143,13 +169,13 @@ void model_backward(model *net, int index)
 }
 
 /* Not BLAS, whose rounding varies with the CPU: equal gradients must leave equal weights. */
-void layer_update(layer *self, float learning_rate)
+void model_update(model *net, float learning_rate)
 {
-    for (size_t i = 0; i < self->count; i++) {
-        float velocity = momentum * self->velocity[i] + self->gradient[i];
+    for (size_t i = 0; i < net->count; i++) {
+        float velocity = momentum * net->velocity[i] + net->gradient[i];
 
         /* An idle weight's velocity would decay into denormals, which are slow. */
-        self->velocity[i] = fabsf(velocity) < 1e-20F ? 0 : velocity;
-        self->weights[i] -= learning_rate * self->velocity[i];
+        net->velocity[i] = fabsf(velocity) < 1e-20F ? 0 : velocity;
+        net->weights[i] -= learning_rate * net->velocity[i];
     }
 }

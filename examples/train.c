@@ -1,5 +1,5 @@
 /* Data-parallel training with plait. Every rank holds the whole model and takes a share of each
- * batch. The ranks average their gradients, so all make the same update.
+ * batch. The files sync_*.c are the ways in which they learn from each other.
  *
  * Each function that returns a status changes the state only once all its calls have succeeded. So
  * after a failure it can be run again, by whichever ranks are left. */
@@ -10,44 +10,16 @@
 #include <string.h>
 #include <time.h>
 
-#include <plait/plait.h>
-
-#include "dataset.h"
-#include "model.h"
-#include "options.h"
-#include "team.h"
+#include "trainer.h"
 
 enum {
     /* Asking for newcomers costs a small collective, and this many steps keep none waiting long. */
     STEPS_BETWEEN_ADMISSIONS = 16
 };
 
-/* What the run is to do, and how far it has come. With the model's, this is the whole state. */
-typedef struct position {
-    int epochs, batch, images;
-    int epoch, step; /* the step within the epoch */
-    double accuracy_percent, elapsed_s;
-} position;
-
-typedef struct trainer {
-    options chosen;
-    dataset train, test;
-    model net;
-    position at;
-    piece state[2];
-    team all;
-    int *order, ordered_epoch; /* of the training images, alike on all ranks */
-    double loss, seen;         /* this rank's summed loss in the epoch, and over how many images */
-    double communicating_s;
-    bool finished, passed;
-} trainer;
-
-static double now_s(void)
+static double cpu_s(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return (double)clock() / CLOCKS_PER_SEC;
 }
 
 static plait_status sum_over_ranks(trainer *self, double *values, size_t count)
@@ -55,37 +27,11 @@ static plait_status sum_over_ranks(trainer *self, double *values, size_t count)
     return plait_allreduce(self->all.comm, values, values, count, PLAIT_FLOAT64, PLAIT_SUM, NULL);
 }
 
-static plait_status first_failure(plait_status earlier, plait_status later)
-{
-    return earlier != PLAIT_OK ? earlier : later;
-}
-
-/* A layer's gradient travels while the layers before it compute theirs. */
-static plait_status average_gradients(trainer *self)
-{
-    layer *layers = self->net.layers;
-    plait_request *requests[LAYERS] = {NULL};
-    plait_status status = PLAIT_OK;
-
-    for (int i = LAYERS - 1; i >= 0 && status == PLAIT_OK; i--) {
-        model_backward(&self->net, i);
-        double start_s = now_s();
-        status = plait_allreduce(self->all.comm, layers[i].gradient, layers[i].gradient,
-                                 layers[i].count, PLAIT_FLOAT32, PLAIT_AVG, &requests[i]);
-        self->communicating_s += now_s() - start_s;
-    }
-
-    double start_s = now_s();
-    for (int i = LAYERS - 1; i >= 0; i--)
-        status = first_failure(status, plait_wait(&requests[i]));
-    self->communicating_s += now_s() - start_s;
-    return status;
-}
-
 /* The order follows from the epoch alone, so a newcomer can work it out. */
 static const int *shuffled_images(trainer *self)
 {
-    unsigned short seed[3] = {4, 5, (unsigned short)self->at.epoch};
+    unsigned short seed[3] = {4, (unsigned short)(5 + self->at.seed),
+                              (unsigned short)self->at.epoch};
 
     for (int i = 0; self->ordered_epoch != self->at.epoch && i < self->train.count; i++) {
         long other = nrand48(seed) % (i + 1);
@@ -97,13 +43,13 @@ static const int *shuffled_images(trainer *self)
     return self->order;
 }
 
-/* It falls evenly to zero over the run, and is lower for small batches, whose gradients are
- * noisy. */
+/* It falls evenly to zero over the run. */
 static float learning_rate(const position *at)
 {
-    double progress = (at->epoch + (double)at->step * at->batch / at->images) / at->epochs;
+    double epochs_done = at->epoch + (double)at->step * at->batch / at->images;
+    double progress = at->steps ? (double)at->steps_done / at->steps : epochs_done / at->epochs;
 
-    return (float)(0.1 * fmin(1, at->batch / 256.0) * (1 - progress));
+    return (float)(at->first_rate * (1 - progress));
 }
 
 /* Learns from the next batch, which is the same however many ranks share it. */
@@ -115,31 +61,30 @@ static plait_status train_step(trainer *self)
     int rows = (int)(count * (self->all.rank + 1) / self->all.ranks) - first;
     const int *share = shuffled_images(self) + done + first;
 
+    self->step_began_s = now_s();
     model_forward(&self->net, &self->train, share, rows);
     /* With this scale the average over ranks is the mean over images, however uneven the shares. */
     float scale = (float)self->all.ranks / (float)count;
     double loss = model_loss(&self->net, &self->train, share, scale);
-    plait_status status = average_gradients(self);
+    plait_status status = self->chosen.sync->learn(self, learning_rate(&self->at));
 
     if (status != PLAIT_OK)
         return status;
-    for (int i = 0; i < LAYERS; i++)
-        layer_update(&self->net.layers[i], learning_rate(&self->at));
     self->loss += loss;
     self->seen += rows;
     self->at.step++;
+    self->at.steps_done++;
     return PLAIT_OK;
 }
 
+/* In this rank's share of the test images. */
 static int count_right_answers(trainer *self)
 {
-    int right = 0;
+    long count = self->test.count;
 
-    for (int i = self->all.rank; i < self->test.count; i += self->all.ranks) {
-        model_forward(&self->net, &self->test, &i, 1);
-        right += model_prediction(&self->net, 0) == self->test.labels[i];
-    }
-    return right;
+    return model_count_right(&self->net, &self->test,
+                             (int)(count * self->all.rank / self->all.ranks),
+                             (int)(count * (self->all.rank + 1) / self->all.ranks));
 }
 
 /* Rank 0 speaks for all. The loss leaves out the shares of ranks that have died in this epoch. */
@@ -162,19 +107,56 @@ static plait_status end_epoch(trainer *self)
     return PLAIT_OK;
 }
 
+/* Learners that drift must not wait for each other here, and a recording is not to be held up. */
+static plait_status end_epoch_untested(trainer *self)
+{
+    position *at = &self->at;
+
+    at->epoch++;
+    at->step = 0;
+    if (self->all.rank == 0)
+        printf("epoch %d/%d: rank 0's loss %.4f, %.1f s (%.1f s communicating)\n", at->epoch,
+               at->epochs, self->loss / fmax(1, self->seen), at->elapsed_s, self->communicating_s);
+    self->loss = self->seen = 0;
+    return PLAIT_OK;
+}
+
+static plait_status end_training(trainer *self)
+{
+    const sync_method *sync = self->chosen.sync;
+    plait_status status = sync->finish ? sync->finish(self) : PLAIT_OK;
+
+    self->trained = true;
+    self->cpu_s += cpu_s();
+    return status;
+}
+
+static plait_status test_result(trainer *self)
+{
+    double sums[] = {self->cpu_s, count_right_answers(self)};
+    plait_status status = sum_over_ranks(self, sums, sizeof sums / sizeof *sums);
+
+    if (status != PLAIT_OK)
+        return status;
+    self->tested = true;
+    self->at.accuracy_percent = 100 * sums[1] / self->test.count;
+    history_report(&self->snapshots, &self->test);
+    if (self->all.rank == 0)
+        printf("after %d steps: test accuracy %.2f%%, %.2f s (%.2f s of CPU on all ranks)\n",
+               self->at.steps_done, self->at.accuracy_percent, self->at.elapsed_s, sums[0]);
+    return PLAIT_OK;
+}
+
 /* Each rank compares its weights with rank 0's, bit for bit, borrowing the gradients' room. */
 static plait_status count_differing_ranks(trainer *self, double *count)
 {
-    *count = 0;
-    for (layer *each = self->net.layers; each < self->net.layers + LAYERS; each++) {
-        plait_status status = plait_broadcast(self->all.comm, each->weights, each->gradient,
-                                              each->count, PLAIT_FLOAT32, 0, NULL);
+    model *net = &self->net;
+    plait_status status = plait_broadcast(self->all.comm, net->weights, net->gradient, net->count,
+                                          PLAIT_FLOAT32, 0, NULL);
 
-        if (status != PLAIT_OK)
-            return status;
-        if (memcmp(each->weights, each->gradient, each->count * sizeof(float)) != 0)
-            *count = 1;
-    }
+    if (status != PLAIT_OK)
+        return status;
+    *count = memcmp(net->weights, net->gradient, net->count * sizeof(float)) != 0;
     return sum_over_ranks(self, count, 1);
 }
 
@@ -199,18 +181,61 @@ static plait_status end_run(trainer *self)
     return status;
 }
 
+static bool has_more_to_learn(const trainer *self)
+{
+    const position *at = &self->at;
+
+    if (self->chosen.limit_s > 0 && at->elapsed_s >= self->chosen.limit_s)
+        return false;
+    return at->steps ? at->steps_done < at->steps : at->epoch < at->epochs;
+}
+
 /* Does what the position says is next. */
 static plait_status advance(trainer *self)
 {
+    const options *chosen = &self->chosen;
     position *at = &self->at;
+    plait_status status;
 
-    if (at->epoch == at->epochs)
-        return end_run(self);
-
-    plait_status status = at->step * at->batch < at->images ? train_step(self) : end_epoch(self);
-    if (status == PLAIT_OK && at->step % STEPS_BETWEEN_ADMISSIONS == 0)
+    if (self->trained)
+        return self->tested ? end_run(self) : test_result(self);
+    if (!has_more_to_learn(self))
+        return end_training(self);
+    if (at->step * at->batch < at->images)
+        status = train_step(self);
+    else if (chosen->sync->drifts || chosen->record_steps)
+        status = end_epoch_untested(self);
+    else
+        status = end_epoch(self);
+    if (status == PLAIT_OK && chosen->sync->admits_newcomers &&
+        at->step % STEPS_BETWEEN_ADMISSIONS == 0)
         status = team_admit(&self->all);
     return status;
+}
+
+static void record(trainer *self)
+{
+    int every = self->chosen.record_steps, step = self->at.steps_done;
+
+    if (every && self->all.rank == 0 && step % every == 0 && step > self->recorded_step) {
+        history_add(&self->snapshots, &self->net, step, self->at.elapsed_s);
+        self->recorded_step = step;
+    }
+}
+
+static position first_position(const options *chosen, int images)
+{
+    int steps_an_epoch = (images - 1) / chosen->batch + 1;
+    /* It is lower for small batches, whose gradients are noisy. */
+    double usual_rate = 0.1 * fmin(1, chosen->batch / 256.0);
+
+    return (position){.epochs =
+                          chosen->steps ? (chosen->steps - 1) / steps_an_epoch + 1 : chosen->epochs,
+                      .steps = chosen->steps,
+                      .batch = chosen->batch,
+                      .images = images,
+                      .seed = chosen->seed,
+                      .first_rate = chosen->rate > 0 ? chosen->rate : usual_rate};
 }
 
 static void trainer_start(trainer *self)
@@ -227,14 +252,18 @@ static void trainer_start(trainer *self)
     self->order = calloc(self->train.count, sizeof *self->order);
     if (!self->order || !model_create(chosen->batch, &self->net))
         errx(1, "out of memory; try a smaller --batch");
-    model_randomize(&self->net);
-    *at = (position){.epochs = chosen->epochs, .batch = chosen->batch, .images = self->train.count};
+    model_randomize(&self->net, chosen->seed);
+    *at = first_position(chosen, self->train.count);
 
     self->state[0] = (piece){at, sizeof *at};
     self->state[1] = (piece){self->net.memory, self->net.state_count * sizeof(float)};
     team_start(self->state, sizeof self->state / sizeof *self->state, &self->all);
     if (at->batch != chosen->batch || at->images != self->train.count)
         errx(1, "the job has %d images and --batch %d; give the same", at->images, at->batch);
+    if (self->all.elastic && !chosen->sync->survives_deaths)
+        errx(2, "this --sync cannot go on after a death; unset PLAIT_ELASTIC");
+    if (chosen->sync->start && chosen->sync->start(self) != PLAIT_OK)
+        errx(1, "%s", plait_last_error());
     if (self->all.rank == 0)
         printf("training on %d images: ranks %d, batch %d\n", at->images, self->all.ranks,
                at->batch);
@@ -246,9 +275,11 @@ int main(int argc, char **argv)
 
     setlinebuf(stdout); /* progress shows through a launcher's pipe too */
     trainer_start(&self);
+    self.cpu_s = -cpu_s();
     for (double start_s = now_s() - self.at.elapsed_s; !self.finished;) {
-        self.at.elapsed_s = now_s() - start_s;
         team_recover(&self.all, advance(&self));
+        self.at.elapsed_s = now_s() - start_s;
+        record(&self);
     }
 
     if (plait_finalize(self.all.comm) != PLAIT_OK)
