@@ -88,6 +88,8 @@ void patrol_take_news(chore *news)
              nic_is_down(graph, self->wellbeing, each->ends.to)))
             sprayer_close(self->spraying, each);
     }
+    if (self->spraying)
+        sprayer_take_news(self->spraying);
     bundles_take_news(self->bundled);
     self->is_stirred = true;
     peers_follow_up(self);

@@ -6,8 +6,9 @@ import json
 import time
 import unittest
 
-from driven import ENDURE, Job, driven
 from labs import needs_namespaces
+
+from driven import ENDURE, Job, driven
 
 RAILS = "rails:3@200Mbit,200Mbit"
 BCUBE = "bcube:3x3@200Mbit"

@@ -31,6 +31,19 @@ TEST(paths_that_help_are_kept)
     assert_int_equal(capped.sprayed_spells, 60 * SECOND_NS / spell_ns);
 }
 
+TEST(a_stall_and_its_end_prove_nothing)
+{
+    network failing = {0};
+
+    run_for(&failing, SECOND_NS, 0, 0);
+    assert_false(failing.verdict.sprays);
+    run_for(&failing, SECOND_NS, 20e6, 200e6);
+    assert_true(failing.verdict.is_proven);
+    trial_start_over(&failing.verdict, failing.now_ns);
+    run_for(&failing, SECOND_NS / 2, 20e6, 200e6);
+    assert_int_equal(failing.sprayed_spells, 0);
+}
+
 TEST(paths_that_change_nothing_are_given_up_until_the_rate_falls)
 {
     network plain = {0};
@@ -77,6 +90,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_that_help_are_kept),
         cmocka_unit_test(paths_that_change_nothing_are_given_up_until_the_rate_falls),
+        cmocka_unit_test(a_stall_and_its_end_prove_nothing),
         cmocka_unit_test(a_lucky_flow_goes_on_sharing),
         cmocka_unit_test(a_link_that_has_become_slow_is_tried_ever_more_rarely),
         cmocka_unit_test(replacements_slow_down_while_they_change_nothing),

@@ -197,6 +197,14 @@ void sprayer_tend(sprayer *self, int64_t now_ns)
     }
 }
 
+void sprayer_take_news(sprayer *self)
+{
+    int64_t now_ns = clock_now_ns();
+
+    for (outlet *nic = self->nics; nic < self->nics + FABRIC_HOST_NICS_MAX; nic++)
+        trial_start_over(&nic->verdict, now_ns);
+}
+
 /* ---- What becomes of them ---- */
 
 static strand *find_dialing(const sprayer *self, int rank, int number)

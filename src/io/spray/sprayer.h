@@ -40,6 +40,9 @@ void sprayer_add_extra(sprayer *self, path *added, bool dialed);
 void sprayer_take_miss(sprayer *self, int rank, int number);
 bool sprayer_has_room(const sprayer *self);
 
+/* Links have failed or returned. */
+void sprayer_take_news(sprayer *self);
+
 /* Closes an extra path. What it had not delivered goes on the others. */
 void sprayer_close(sprayer *self, path *extra);
 /* Closes all extra paths to and from the rank. It does not call the engine. */

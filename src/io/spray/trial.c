@@ -57,10 +57,18 @@ static void judge_spraying(trial *self, double rate_bps, int64_t now_ns)
 
 void trial_judge(trial *self, double rate_bps, int64_t now_ns)
 {
+    /* Beside a stall, anything would seem a gain. */
+    if (!self->sprays && rate_bps <= 0)
+        return;
     if (!self->sprays)
         judge_alone(self, rate_bps, now_ns);
     else if (!self->is_proven)
         judge_spraying(self, rate_bps, now_ns);
+}
+
+void trial_start_over(trial *self, int64_t now_ns)
+{
+    *self = (trial){.next_ns = now_ns + first_pause_ns};
 }
 
 /* Replacements come ever more rarely while they change nothing. */

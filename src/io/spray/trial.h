@@ -26,6 +26,9 @@ static inline bool trial_has_failed(const trial *self)
 /* Takes the rate of a spell in which the NIC's traffic was held up, and may change `sprays`. */
 void trial_judge(trial *self, double rate_bps, int64_t now_ns);
 
+/* The fabric has changed, so what was found, perhaps in a stall, no longer holds. */
+void trial_start_over(trial *self, int64_t now_ns);
+
 /* Whether a bad path may be replaced now. If so, it counts as replaced. */
 bool trial_allows_replacing(trial *self, double rate_bps, int64_t now_ns);
 
