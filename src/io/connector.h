@@ -32,7 +32,7 @@ typedef enum answer {
     ANSWER_NO_ROUTE, /* from this host's own kernel */
     ANSWER_RELAY_MUTE,
     ANSWER_RELAY_GONE,
-    ANSWER_STRANGER,    /* something else has the peer's address and port */
+    ANSWER_STRANGER,    /* something else has the peer's port, or no address of it will do */
     ANSWER_MUTE,        /* the peer's host has taken the connection */
     ANSWER_PORT_CLOSED, /* it is gone, unless a firewall guards this one way */
     /* From here on the peer itself has spoken, and no other way would help. */

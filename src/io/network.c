@@ -87,7 +87,7 @@ static bool is_on_fabric(const network *self)
            job_site(self->members, job_rank(self->members)) != FABRIC_NONE;
 }
 
-static plait_status open_bundles(network *self, const settings *options, fault *why)
+static plait_status open_bundles(network *self, fault *why)
 {
     health *wellbeing = is_on_fabric(self) ? self->wellbeing : NULL;
 
@@ -97,8 +97,8 @@ static plait_status open_bundles(network *self, const settings *options, fault *
     if (wellbeing)
         health_subscribe(wellbeing, &self->reader);
     return bundles_create(&(bundles_setup){self->members, self->core, self->dialer, wellbeing,
-                                           self->own_links, connector_patience_ns(options),
-                                           self->log, self, peers_lose},
+                                           self->own_links, self->patience_ns, self->log, self,
+                                           peers_lose},
                           &self->bundled, why);
 }
 
@@ -115,7 +115,7 @@ static plait_status open_descriptors(network *self, const settings *options, fau
         self->spare_fd = segment_make_spare();
 
     if ((is_on_fabric(self) && relay_start(self->members, options, &self->relay, why)) ||
-        open_dialer(self, options, why) || open_bundles(self, options, why))
+        open_dialer(self, options, why) || open_bundles(self, why))
         return why->status;
     if (self->host_peers + 1 == job_size(self->members) && !may_grow)
         return PLAIT_OK;
@@ -146,7 +146,7 @@ plait_status network_create(job *members, const settings *options, engine_limits
     self->log = (logger){options->log, rank};
     self->epoll_fd = self->spare_fd = -1;
     self->dialer_deadline_ns = self->links_deadline_ns = FOREVER_NS;
-    self->peer_timeout_ns = options->peer_timeout_ns;
+    self->patience_ns = connector_patience_ns(options);
     self->reader.on_news.run = patrol_take_news;
     list_init(&self->reader.link);
     list_init(&self->reader.on_news.link);

@@ -74,7 +74,8 @@ void peers_lose(void *context, int rank, fate how, const fault *why)
 
     if (how == FATE_EXITED && self->revived_ns && self->ran_ns - self->revived_ns < revival_ns) {
         how = FATE_ESTRANGED;
-        fault_append(&cause, "; rank %d itself was stopped for longer than PLAIT_PEER_TIMEOUT",
+        fault_append(&cause,
+                     "; rank %d itself was stopped for so long that it may have been given up",
                      job_rank(self->members));
     }
     log_write(&self->log, self->leaving ? LOG_DEBUG : LOG_INFO, "%s", cause.text);

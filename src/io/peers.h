@@ -22,8 +22,8 @@ struct network {
     bool dialer_due;
     relay *relay; /* NULL unless this rank relays, or relays wait for it */
 
-    /* Peers give up on a process that does not run for their limit. */
-    int64_t peer_timeout_ns, ran_ns, revived_ns;
+    /* Peers give up on a process that does not run for as long as their patience lasts. */
+    int64_t patience_ns, ran_ns, revived_ns;
 
     links *own_links; /* NULL unless this rank is on a host of a fabric */
     subscriber reader;

@@ -10,7 +10,7 @@ enum {
 
 static void note_time(network *self, int64_t now_ns)
 {
-    if (self->ran_ns && now_ns - self->ran_ns >= self->peer_timeout_ns)
+    if (self->ran_ns && now_ns - self->ran_ns >= self->patience_ns)
         self->revived_ns = now_ns;
     self->ran_ns = MAX(self->ran_ns, now_ns);
 }
@@ -18,9 +18,9 @@ static void note_time(network *self, int64_t now_ns)
 /* So that idleness is not taken for having been stopped. */
 static int64_t next_reading_ns(const network *self)
 {
-    if (!self->dialer || self->peer_timeout_ns >= FOREVER_NS)
+    if (!self->dialer || self->patience_ns >= FOREVER_NS / 2)
         return FOREVER_NS;
-    return self->ran_ns + MIN(SECOND_NS, self->peer_timeout_ns / 2);
+    return self->ran_ns + MIN(SECOND_NS, self->patience_ns / 2);
 }
 
 static void advance_dialer(network *self, int64_t now_ns)

@@ -16,6 +16,9 @@ enum {
 
 static int fill_all_nics(int rank, void *unused)
 {
+    /* On a busy machine NICs back up, and extra paths would be counted too. */
+    rank_setenv("PLAIT_PATHS", "1");
+
     plait_comm *world = join();
 
     (void)rank, (void)unused;

@@ -79,6 +79,7 @@ plait_status bundles_add(bundles *self, path *added, uint32_t route_mark, fault 
     }
     /* Both ends must agree on this, and only the dialer is sure to know a detour's route. */
     added->is_relayed = added->number >= CONNECTION_FIRST_DETOUR || taken->hop_count > 1;
+    self->has_opened_any = true;
     taken->over = added;
     taken->changed_ns = clock_now_ns();
     taken->contested_ns = taken->spare_ns = 0;

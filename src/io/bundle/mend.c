@@ -7,6 +7,8 @@
  * is open it stays short, since calls are waiting. */
 static const int64_t first_pause_ns = 10 * MILLISECOND_NS, longest_pause_ns = 4 * SECOND_NS;
 static const int64_t longest_cut_off_pause_ns = 250 * MILLISECOND_NS;
+/* Each try of a line that opens and then falls silent holds up a call. */
+static const int64_t longest_stalling_pause_ns = 60 * SECOND_NS;
 /* In this time a detour that takes nothing new has delivered what it had. */
 static const int64_t spare_life_ns = SECOND_NS;
 
@@ -26,7 +28,9 @@ static void end_rests(bundles *owner, bundle *self, int64_t now_ns)
         int number = pop(&left);
         const line *it = &self->lines[number];
         int64_t pause_ns = MIN(first_pause_ns << 2 * MIN(it->failures - 1, 8),
-                               self->open ? longest_pause_ns : longest_cut_off_pause_ns);
+                               !self->open  ? longest_cut_off_pause_ns
+                               : it->stalls ? longest_stalling_pause_ns
+                                            : longest_pause_ns);
 
         if (now_ns >= it->changed_ns + pause_ns)
             self->resting &= ~bit(number);
@@ -105,8 +109,7 @@ static void lose(bundles *owner, bundle *self, fate how)
  * silent one hides a death. */
 static bool has_exited(const bundle *self)
 {
-    uint32_t unwalled = self->planned & ~self->walled;
-    uint32_t refused = unwalled ? self->refused & ~self->walled : self->refused;
+    uint32_t refused = self->refused & ~self->walled;
 
     if (!refused || self->dialing & (~self->troubled | self->mute))
         return false;

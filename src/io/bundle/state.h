@@ -17,6 +17,7 @@ typedef struct line {
     uint32_t serves; /* the ways whose route this is now */
 
     int failures;                   /* in a row */
+    bool stalls;                    /* the last was silence soon after it had opened */
     int blamed_hop;                 /* while it is troubled */
     bool blames_relay;              /* the one after that hop, and not the hop's links */
     int64_t changed_ns;             /* when it opened or failed */
@@ -76,7 +77,7 @@ struct bundles {
     int64_t circuit_warning_ns; /* when the next may be logged */
     bool is_leaving, is_untidy;
     bool has_forgotten; /* some rank, since the records were brought up to date */
-    bool has_given_up_any;
+    bool has_given_up_any, has_opened_any;
     bundle *by_rank[];
 };
 

@@ -6,8 +6,9 @@
 #include "io/join/miss.h"
 #include "io/join/sockets.h"
 
-/* A path that breaks sooner counts as a dial that has failed. */
-static const int64_t short_life_ns = 100 * MILLISECOND_NS;
+/* A path that breaks sooner counts as a dial that has failed. So does one that falls silent sooner,
+ * as where only small packets get through. */
+static const int64_t short_life_ns = 100 * MILLISECOND_NS, short_silent_life_ns = 5 * SECOND_NS;
 /* When dials cross, the loser's hello may come once after the winner's connection has opened. A
  * peer that still dials so much later has given that connection up. */
 static const int64_t contest_ns = 100 * MILLISECOND_NS;
@@ -121,7 +122,8 @@ void bundles_take_break(bundles *self, path *broken)
     it->warned |= is_hang_up(broken) ? bit(number) : 0;
     if (is_silent)
         suspect(self, it, number, ANY_HOP);
-    if (clock_now_ns() - along->changed_ns >= short_life_ns)
+    along->stalls = is_silent;
+    if (clock_now_ns() - along->changed_ns >= (is_silent ? short_silent_life_ns : short_life_ns))
         along->failures = 0;
     else if (along->failures++)
         rest(it, number);
@@ -193,12 +195,13 @@ static void blame(bundles *self, bundle *it, int number, const miss *how)
 }
 
 /* A route that is missing from the start is a mistake, unless a link is known to have failed. */
-static bool is_hopeless(const bundles *self, const bundle *it, const miss *how)
+static bool is_hopeless(const bundles *self, const miss *how)
 {
     if (how->answer == ANSWER_RELAY_GONE)
         return !site_has_relay(self, job_site(self->with.members, how->relay));
     if (how->answer == ANSWER_NO_ROUTE)
-        return !it->proven && !(self->with.wellbeing && health_stamp(self->with.wellbeing));
+        return !self->has_opened_any &&
+               !(self->with.wellbeing && health_stamp(self->with.wellbeing));
     return how->answer == ANSWER_STRANGER;
 }
 
@@ -218,13 +221,14 @@ void bundles_take_miss(bundles *self, int rank, int number, const miss *how)
     it->dialing &= ~own;
     it->mute &= ~own;
     it->missed |= own;
+    it->lines[number].stalls = false;
     rest(it, number);
     blame(self, it, number, how);
     fault_write(&trouble, PLAIT_OK, "cannot be opened: %s", how->why.text);
     warn(self, it, number, how->answer >= ANSWER_LEFT || !it->way_count ? LOG_INFO : LOG_WARN,
          trouble.text);
     it->warned |= own;
-    it->hopeless = is_hopeless(self, it, how) ? it->hopeless | own : it->hopeless & ~own;
+    it->hopeless = is_hopeless(self, how) ? it->hopeless | own : it->hopeless & ~own;
     if (how->answer == ANSWER_PORT_CLOSED) {
         it->refused |= own;
         if (it->open && (!(it->proven & own) || it->lines[number].failures >= WALL_REFUSALS))

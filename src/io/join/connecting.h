@@ -31,7 +31,8 @@ typedef struct peer {
     list requests;
     uint32_t connected; /* a bit for each number */
     unsigned redial_count;
-    bool was_connected, dismissed;
+    address last_seen; /* of family 0 until there has been a TCP connection */
+    bool has_broken, dismissed;
 } peer;
 
 struct connector {

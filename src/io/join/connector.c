@@ -6,6 +6,7 @@
 
 #include "io/join/connecting.h"
 #include "io/join/legs.h"
+#include "io/join/sockets.h"
 
 bool connector_has_ways(const connector *self, int rank)
 {
@@ -27,11 +28,13 @@ void request_drop(request *it)
 void connector_hand_over(connector *self, const connection *made)
 {
     int rank = made->rank;
+    endpoint far;
 
     if (made->dialed || !is_extra(made->number))
         request_drop(find_request(self, rank, made->number));
     self->peers[rank].connected |= connected_bit(made->number);
-    self->peers[rank].was_connected = true;
+    if (socket_peer(made->fd, &far))
+        address_from_socket(&far.any, &self->peers[rank].last_seen);
     self->peers[rank].redial_count = 0;
     log_write(&self->log, LOG_DEBUG, "%s %s over %s", made->dialed ? "dialed" : "accepted",
               card_text(card_of(self, rank)), is_neighbour(self, rank) ? "a Unix socket" : "TCP");

@@ -12,6 +12,8 @@
 static const int64_t first_hop_late_ns = 300 * MILLISECOND_NS, late_ns = SECOND_NS;
 /* After this, the kernel repeats a SYN ever more rarely, and always from the same port. */
 static const int64_t stale_ns = 2 * SECOND_NS;
+/* A peer that has taken the connection gets this much longer. Its link may have failed since. */
+static const int64_t mute_ns = 3 * SECOND_NS;
 /* Where a connection has broken, switches may hash some ports onto a dead link, so those are tried
  * faster. Now and then a dial still gets the long time, in case the network is just slow. */
 static const int64_t hasty_stale_ns = 400 * MILLISECOND_NS;
@@ -89,9 +91,9 @@ static int64_t deadline_of(const connector *self, const request *it, int64_t now
 
     if (it->is_hasty && (now_ns < hasty_at_ns || !dial_has_left_host(it->dial)))
         stale_at_ns = hasty_at_ns;
-    if (!is_watched(self, it) || (now_ns >= stale_at_ns && dial_has_arrived(it->dial)))
-        return deadline_ns;
-    return MIN(deadline_ns, stale_at_ns);
+    if (now_ns >= stale_at_ns && dial_has_arrived(it->dial))
+        stale_at_ns += mute_ns;
+    return is_watched(self, it) ? MIN(deadline_ns, stale_at_ns) : deadline_ns;
 }
 
 /* Returns when to look again. */
@@ -113,6 +115,20 @@ static int64_t watch_lateness(connector *self, request *it, int64_t now_ns)
     return FOREVER_NS;
 }
 
+/* Of several addresses, only one that has worked can tell that the peer is gone: a firewall may
+ * always have guarded the others. */
+static const attempt *find_witness(const connector *self, const request *it)
+{
+    const dial *call = it->dial;
+    address target;
+
+    for (size_t i = 0; call->count > 1 && i < call->count; i++)
+        if (address_from_socket(&call->attempts[i].target.any, &target) &&
+            address_compare(&target, &self->peers[it->rank].last_seen) == 0)
+            return &call->attempts[i];
+    return NULL;
+}
+
 /* Returns when the request next needs attention. */
 static int64_t advance_request(connector *self, request *it, int64_t now_ns)
 {
@@ -131,8 +147,13 @@ static int64_t advance_request(connector *self, request *it, int64_t now_ns)
     int64_t deadline_ns = deadline_of(self, it, now_ns);
     int64_t next_ns = now_ns < deadline_ns ? dial_advance(it->dial, now_ns) : now_ns;
 
-    if (now_ns >= deadline_ns || dial_has_given_up(it->dial)) {
+    const attempt *witness = find_witness(self, it);
+    bool is_closed = witness && witness->outcome == DIAL_REFUSED && !dial_has_left_host(it->dial);
+
+    if (now_ns >= deadline_ns || dial_has_given_up(it->dial) || is_closed) {
         miss_explain(self->job, it->dial, &how);
+        if (is_closed || (witness && how.answer == ANSWER_PORT_CLOSED))
+            how.answer = is_closed ? ANSWER_PORT_CLOSED : ANSWER_NONE;
         return fail(self, it, &how);
     }
 
@@ -189,7 +210,7 @@ static bool add_request(connector *self, int rank, int number, way route)
                     .number = number,
                     .route_mark = connector_mark_route(self, rank, route),
                     .leg_count = (size_t)route.hop_count};
-    if (self->peers[rank].was_connected)
+    if (self->peers[rank].has_broken)
         it->is_hasty = ++self->peers[rank].redial_count % (HASTY_DIALS_IN_A_ROW + 1);
     if (route.hop_count)
         legs_lay(self->job, route, claims_of(self, it), self->events.relay_of, self->events.context,
@@ -218,6 +239,7 @@ bool connector_dial(connector *self, int rank)
 void connector_release(connector *self, int rank, int number)
 {
     self->peers[rank].connected &= ~connected_bit(number);
+    self->peers[rank].has_broken = true;
 }
 
 void connector_cancel(connector *self, int rank, int number)

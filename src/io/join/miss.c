@@ -22,7 +22,7 @@ static void append_addresses(const card *of, fault *why)
 
 void miss_for_lack_of_network(const job *members, int rank, miss *out)
 {
-    *out = (miss){.answer = ANSWER_NO_ROUTE, .relay = -1};
+    *out = (miss){.answer = ANSWER_STRANGER, .relay = -1};
     fault_write(&out->why, PLAIT_ERROR_PEER, "%s cannot be reached, for lack of a common network: ",
                 card_text(card_of(members, rank)));
     append_addresses(card_of(members, rank), &out->why);

@@ -97,6 +97,15 @@ static void check_carrier(links *self, port *it, int64_t now_ns)
         report(self, it, 0, "is down: it has lost its carrier", now_ns);
 }
 
+static bool has_path(const links *self, const port *it)
+{
+    list_each (each, self->streams, path, link) {
+        if (each->ends.from == it->nic)
+            return true;
+    }
+    return false;
+}
+
 static bool any_path_has_advanced(links *self, const port *it)
 {
     bool any = false;
@@ -110,7 +119,7 @@ static bool any_path_has_advanced(links *self, const port *it)
  * What merely comes in does not: the link may have failed in one direction. */
 static void tend_working(links *self, port *it, int64_t now_ns, bool is_busy)
 {
-    if (is_busy && !it->has_heard)
+    if (is_busy && !it->has_heard && now_ns >= it->carrier_due_ns && has_path(self, it))
         check_carrier(self, it, now_ns);
     if (!it->is_suspect)
         return;

@@ -17,6 +17,9 @@ static const int64_t slow_pause_ns = 5 * SECOND_NS;
  * within the fourth of the known one is no news: each report makes all groups plan again. */
 static const double SUSPECT = 0.6, SLOW = 0.7, RECOVERED = 0.85, ALIKE = 0.75;
 
+/* Past this, the one thread that writes the filler may be what sets the pace. */
+static const double FILLER_BPS_MAX = 5e9;
+
 /* Less than this in a span, or waiting in a socket, is no load to judge a link by. */
 #define LOAD_BYTES (16 * KIB)
 
@@ -154,7 +157,7 @@ static bool read_trial(const speed *self, int64_t now_ns, reading *out)
         out->filling_count++;
         out->filled_bytes += info.tcpi_bytes_acked;
         out->window_limited_us += info.tcpi_rwnd_limited;
-        is_waiting |= info.tcpi_notsent_bytes || queued_bytes(&info) >= FILLER_BYTES;
+        is_waiting |= info.tcpi_notsent_bytes > 0;
     }
     return is_waiting;
 }
@@ -168,7 +171,8 @@ static double judge_trial(speed *self, const reading *end)
     uint64_t filled = end->filled_bytes - self->last.filled_bytes;
     int64_t limited_us = (int64_t)(end->window_limited_us - self->last.window_limited_us);
     double share = rate_bps(sent, passed_ns) / self->best_bps, known = known_share(self);
-    bool is_sound = !self->strikes && end->filling_count == self->last.filling_count && filled &&
+    bool is_sound = !self->strikes && rate_bps(filled, passed_ns) < FILLER_BPS_MAX &&
+                    end->filling_count == self->last.filling_count && filled &&
                     (double)sent >= ALIKE * (double)filled &&
                     limited_us * MICROSECOND_NS * WINDOW_LIMITED_PARTS < passed_ns;
 

@@ -149,9 +149,10 @@ static void turn_down(circuit *self, int error)
     visitor asking = {watch_release(&self->back.watch), self->shake};
     bool no_room = error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
 
-    visitor_answer(&asking, error == ECONNREFUSED ? VERDICT_PORT_CLOSED
-                            : no_room             ? VERDICT_LATER
-                                                  : VERDICT_NO_ROUTE);
+    /* A reset may come from a rank that is dying, but only the next try can tell. */
+    visitor_answer(&asking, error == ECONNREFUSED            ? VERDICT_PORT_CLOSED
+                            : no_room || error == ECONNRESET ? VERDICT_LATER
+                                                             : VERDICT_NO_ROUTE);
     discard(self);
 }
 
@@ -163,7 +164,7 @@ static void hop_ready(watch *woken, int64_t now_ns)
     (void)now_ns;
     getsockopt(woken->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     if (error) {
-        turn_down(self, error == ECONNRESET ? ECONNREFUSED : error);
+        turn_down(self, error);
         return;
     }
     reset_on_close(self, true);
