@@ -272,7 +272,7 @@ typedef enum plait_wildfire_mode {
     PLAIT_WILDFIRE_RANDOM = 2, /* a new random partition each round */
 } plait_wildfire_mode;
 
-/* Start from PLAIT_WILDFIRE_CONFIG_INIT. Learners must agree on the first three settings. */
+/* Start from PLAIT_WILDFIRE_CONFIG_INIT. Learners must agree on mode, group_size and seed. */
 typedef struct plait_wildfire_config {
     size_t struct_size;
     plait_wildfire_mode mode;
@@ -306,6 +306,10 @@ PLAIT_API int plait_wildfire_step(plait_wildfire *fire);
  * adds the change to the weights as they then are. A round that a failed learner spoils changes
  * nothing, and is no error. */
 PLAIT_API plait_status plait_wildfire_average(plait_wildfire *fire, void *weights);
+
+/* With overlap: waits for the round in flight, if any, and applies it. Call it before a checkpoint.
+ */
+PLAIT_API plait_status plait_wildfire_wait(plait_wildfire *fire, void *weights);
 
 /* Returns how many learners took part in the latest round that has been applied, and writes up to
  * capacity of their ranks, rising. After a round that changed nothing, that is this learner alone.

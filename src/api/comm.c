@@ -39,13 +39,14 @@ void comm_release_and_unlock(plait_comm *self)
         session_free(owner);
 }
 
-static void fail(plait_comm *self, const char *deed, bool is_hasty)
+void comm_fail(plait_comm *self, const char *deed, bool is_hasty)
 {
     session *owner = self->owner;
     fault why;
 
     fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) %s", owner->shared.rank,
                 job_host_name(owner->members, owner->shared.rank), deed);
+    self->was_aborted_here = true;
     group_abort(&self->inner, &why, is_hasty);
     progress_hand_over(owner->driver);
 }
@@ -67,7 +68,7 @@ static void run_wait_hook(void *awaited)
     comm_lock(self);
     list_each (each, &owner->comms, plait_comm, link) {
         if (each == self || (self->finalizing && is_ended_by(each, self)))
-            fail(each, "was interrupted", true);
+            comm_fail(each, "was interrupted", true);
     }
     comm_unlock(self);
 }
@@ -243,7 +244,10 @@ plait_status plait_abort(plait_comm *comm)
     if (session_is_inherited(comm->owner))
         return refuse_child("abort");
     comm_lock(comm);
-    fail(comm, "has aborted the group", false);
+    list_each (each, &comm->owner->comms, plait_comm, link) {
+        if (each == comm || each->inner.patron == comm->inner.id)
+            comm_fail(each, "has aborted the group", false);
+    }
     comm_unlock(comm);
     return PLAIT_OK;
 }

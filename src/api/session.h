@@ -32,7 +32,7 @@ struct plait_comm {
     session *owner;
     list link;
     bool finalizing, leaves; /* leaves: the job, by being finalized */
-    bool is_shrinking;
+    bool is_shrinking, was_aborted_here;
     uint64_t fire_count; /* of the Wildfires made from it */
     chore on_agreement;
     int holders;        /* the program until it finalizes, and each request */
@@ -91,6 +91,9 @@ static inline void comm_unlock(const plait_comm *self)
 /* With the lock held. It takes the zeroed memory, or NULL, in which a group has been opened with
  * that status. */
 plait_status comm_adopt(session *owner, plait_comm *made, plait_status status, plait_comm **out);
+
+/* With the lock held: group_abort, for what this rank has done. */
+void comm_fail(plait_comm *self, const char *deed, bool is_hasty);
 
 /* progress_until, with the program's wait hook. The caller holds the group. */
 bool comm_await(plait_comm *self, condition done, const void *argument, int64_t wait_ns);

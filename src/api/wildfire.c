@@ -52,7 +52,8 @@ static plait_status open_copy(plait_comm *comm, uint64_t id, bool is_for_all, pl
                           .size = parent->size,
                           .timeout_ns = parent->timeout_ns,
                           .traffic = parent->traffic,
-                          .is_elastic = is_for_all};
+                          .is_elastic = is_for_all,
+                          .patron = parent->id};
     plait_comm *made = calloc(1, sizeof *made);
     plait_status status = made ? group_open(wanted, parent, NULL, &made->inner, &last_error)
                                : fault_no_memory(&last_error);
@@ -153,6 +154,7 @@ void plait_wildfire_free(plait_wildfire *fire)
         comm_lock(fire->learners);
         wildfire_end(fire->rounds, &(fault){PLAIT_ERROR_ABORTED, "it has been freed"});
         wildfire_free(fire->rounds);
+        progress_hand_over(fire->learners->owner->driver);
         list_remove(&fire->on_round.link);
         list_remove(&fire->on_match.link);
         comm_unlock(fire->learners);

@@ -24,7 +24,8 @@ struct plait_wildfire {
     void *mean;
     void *snapshot; /* with overlap: the weights as a round found them */
     bool is_open;   /* a round has begun, and has not been applied */
-    bool only_applies, is_overdue, has_finished;
+    bool only_applies, has_finished;
+    uint64_t retry_gap, retry_step; /* after a round alone, when it tries again; or 0 */
     uint64_t round, snapshot_steps;
     int64_t begun_ns; /* when the training since the last round began */
 

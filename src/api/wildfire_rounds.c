@@ -32,6 +32,9 @@ static plait_status wildfire_check(const plait_wildfire *self, const void *weigh
         return refuse_child(name);
     if (progress_is_own_thread(self->learners->owner->driver))
         return refuse("%s: a callback must not wait", name);
+    if (!self->everyone)
+        return fault_set(&last_error, PLAIT_ERROR_ABORTED, "%s: this learner has dropped out",
+                         name);
     return self->has_finished ? refuse("%s: this learner has finished", name) : PLAIT_OK;
 }
 
@@ -79,8 +82,13 @@ static void count_round(plait_wildfire *self, const wildfire_outcome *result)
         MAX(figures->longest_match_ns, (uint64_t)(matched_ns - self->asked_ns));
     if (result->count > 1)
         figures->staleness = figures->steps - self->snapshot_steps;
-    /* The others' rounds are numbered, unless they come as they are ready. */
-    self->is_overdue = result->count == 1 && self->config.mode == PLAIT_WILDFIRE_READY;
+    /* Only `ready` can try again, since the other modes number their rounds. The others may be at a
+     * barrier for long, so it does so ever more rarely. */
+    bool retries = result->count == 1 && self->config.mode == PLAIT_WILDFIRE_READY;
+    self->retry_gap = retries ? MIN(MAX(2 * self->retry_gap, 1), (uint64_t)self->config.period) : 0;
+    self->retry_step = retries && self->retry_gap < (uint64_t)self->config.period
+                           ? figures->steps + self->retry_gap
+                           : 0;
 }
 
 static plait_status apply(plait_wildfire *self, void *weights)
@@ -125,8 +133,8 @@ int plait_wildfire_step(plait_wildfire *fire)
     figures->staleness++;
     figures->most_staleness = MAX(figures->most_staleness, figures->staleness);
 
-    bool is_due =
-        figures->steps % (uint64_t)fire->config.period == 0 || (fire->is_overdue && !fire->is_open);
+    bool is_due = figures->steps % (uint64_t)fire->config.period == 0 ||
+                  (figures->steps == fire->retry_step && !fire->is_open);
     fire->only_applies = !is_due && may_apply(fire);
     return is_due || fire->only_applies;
 }
@@ -151,6 +159,19 @@ plait_status plait_wildfire_average(plait_wildfire *fire, void *weights)
     return status;
 }
 
+plait_status plait_wildfire_wait(plait_wildfire *fire, void *weights)
+{
+    plait_status status = wildfire_check(fire, weights, "wildfire_wait");
+
+    if (status != PLAIT_OK)
+        return status;
+
+    int64_t called_ns = clock_now_ns();
+    status = apply(fire, weights);
+    fire->figures.waited_ns += (uint64_t)(clock_now_ns() - called_ns);
+    return status;
+}
+
 /* ---- All learners ---- */
 
 /* Leaves their mean in its buffer. The sums are of squared distances from it, and of those that are
@@ -167,21 +188,45 @@ static plait_status try_census(plait_wildfire *self, const void *weights, double
     return plait_allreduce(self->everyone, sums, sums, 2, PLAIT_FLOAT64, PLAIT_SUM, NULL);
 }
 
+static bool is_others_fault(const plait_wildfire *self, plait_status status)
+{
+    comm_lock(self->everyone);
+
+    bool is_own = self->everyone->was_aborted_here || self->everyone->owner->leaving;
+    comm_unlock(self->everyone);
+    return !is_own && (status == PLAIT_ERROR_PEER || status == PLAIT_ERROR_ABORTED);
+}
+
+/* A learner that fails here leaves at once, so that the others can go on without it. */
 static plait_status take_census(plait_wildfire *self, const void *weights, double sums[2])
 {
     plait_status status = PLAIT_OK;
 
-    while ((status = try_census(self, weights, sums)) == PLAIT_ERROR_PEER) {
+    while ((status = try_census(self, weights, sums)) != PLAIT_OK &&
+           is_others_fault(self, status)) {
         plait_comm *survivors = NULL;
 
         if ((status = plait_shrink(self->everyone, &survivors)) != PLAIT_OK)
             break;
+        comm_lock(self->learners);
+        /* An abort may have come between the two. */
+        if (self->learners->was_aborted_here)
+            comm_fail(survivors, "has aborted the group", false);
+        comm_unlock(self->learners);
         plait_finalize(self->everyone);
         self->everyone = survivors;
     }
-    if (status != PLAIT_OK)
-        fault_write(&last_error, status, "wildfire: %s", last_error.text);
-    return status;
+    if (status == PLAIT_OK)
+        return PLAIT_OK;
+
+    fault cause = last_error;
+    plait_finalize(self->everyone);
+    self->everyone = NULL;
+    comm_lock(self->learners);
+    wildfire_end(self->rounds, &cause);
+    progress_hand_over(self->learners->owner->driver);
+    comm_unlock(self->learners);
+    return fault_set(&last_error, status, "wildfire: %s", cause.text);
 }
 
 plait_status plait_wildfire_spread(plait_wildfire *fire, const void *weights, double *spread)
@@ -197,6 +242,9 @@ plait_status plait_wildfire_spread(plait_wildfire *fire, const void *weights, do
     void *usual = fire->mean, *spare = fire->is_open ? malloc(bytes_of(fire) + 1) : usual;
     if (!spare)
         return fault_no_memory(&last_error);
+    comm_lock(fire->learners);
+    wildfire_pause(fire->rounds);
+    comm_unlock(fire->learners);
     fire->mean = spare;
     status = take_census(fire, weights, sums);
     fire->mean = usual;

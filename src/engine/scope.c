@@ -63,6 +63,8 @@ plait_status scope_open(engine *owner, uint64_t id, const int *members, int size
 
     if (!self && !(self = create(owner, id)))
         return fault_no_memory(why);
+    if (self->members)
+        return fault_set(why, PLAIT_ERROR_MISMATCH, "two groups have one identifier");
     self->members = members;
     self->size = size;
     self->rank = rank;
@@ -93,11 +95,12 @@ void scope_free(scope *self)
     free(self);
 }
 
-void scope_close(scope *self)
+void scope_close(scope *self, bool is_fleeting)
 {
     engine *owner = self->owner;
 
-    owner->graves[owner->burial_count++ % GRAVE_COUNT] = (grave){self->id, self->posted};
+    owner->graves[is_fleeting][owner->burial_counts[is_fleeting]++ % GRAVE_COUNT] =
+        (grave){self->id, self->posted};
     scope_free(self);
 }
 
@@ -294,9 +297,11 @@ void scope_starve(scope *self)
 
 static const grave *find_grave(const engine *self, uint64_t id)
 {
-    for (size_t i = 0; i < MIN(self->burial_count, (size_t)GRAVE_COUNT); i++) {
-        if (self->graves[i].id == id)
-            return &self->graves[i];
+    for (size_t yard = 0; yard < COUNT_OF(self->graves); yard++) {
+        for (size_t i = 0; i < MIN(self->burial_counts[yard], (size_t)GRAVE_COUNT); i++) {
+            if (self->graves[yard][i].id == id)
+                return &self->graves[yard][i];
+        }
     }
     return NULL;
 }

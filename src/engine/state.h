@@ -165,8 +165,8 @@ struct engine {
     int64_t watched_ns; /* when the tasks were last looked over */
 
     list buckets[SCOPE_BUCKETS];
-    grave graves[GRAVE_COUNT];
-    size_t burial_count;
+    grave graves[2][GRAVE_COUNT]; /* by is_fleeting */
+    size_t burial_counts[2];
 };
 
 /* Arguments for the format "rank %d (%s)". */

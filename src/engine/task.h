@@ -42,8 +42,9 @@ void engine_fail_awaited(engine *self, const fault *why);
 bool scope_is_settled(const scope *self);
 /* The number that its next collective will get. */
 uint32_t scope_sequence(const scope *self);
-/* It must have ended. */
-void scope_close(scope *self);
+/* It must have ended. Fleeting scopes are remembered apart, so that they do not crowd out the rest.
+ */
+void scope_close(scope *self, bool is_fleeting);
 
 struct task {
     int64_t timeout_ns;

@@ -229,7 +229,7 @@ void course_free(course *self)
 {
     list_remove(&self->listening.link);
     list_remove(&self->listening.on_news.link);
-    scope_close(self->talks);
+    scope_close(self->talks, self->owner->is_fleeting);
     list_each (each, &self->eras, era, link)
         era_free(each);
     free(self->marks);

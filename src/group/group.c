@@ -271,7 +271,7 @@ void group_close(group *self)
         ledger_free(self->commits);
     if (self->changes)
         course_free(self->changes);
-    scope_close(self->home);
+    scope_close(self->home, self->is_fleeting);
     plans_close(&self->cache);
     free(self->children);
     free(self->members);

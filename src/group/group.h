@@ -59,9 +59,11 @@ typedef struct group {
     plait_class traffic;
     bool is_job; /* it is the job's first group, or was shrunk or grown from such a one */
     bool is_elastic;
-    plans cache;     /* for the whole fabric */
-    course *changes; /* NULL if it always plans for that */
-    ledger *commits; /* NULL unless it is elastic */
+    bool is_fleeting; /* it is one of very many that come and go */
+    uint64_t patron;  /* unless 0, the group with which it is aborted */
+    plans cache;      /* for the whole fabric */
+    course *changes;  /* NULL if it always plans for that */
+    ledger *commits;  /* NULL unless it is elastic */
     agreement *shrinking;
     uint32_t shrink_count;
     struct wildfire *fire; /* that ends with it; or NULL */
@@ -113,6 +115,8 @@ plait_status group_open(group wanted, const group *parent, const int *ranks, gro
 /* On what is left of the fabric, or with NULL, on all of it. */
 plait_status group_place(const group *self, const remnant *view, placement **out, fault *why);
 plait_status group_open_scope(const group *self, birth purpose, scope **out, fault *why);
+/* Its time limit, and the time that it takes to give a frozen member up. */
+int64_t group_recovery_ns(const group *self);
 motion group_motion(const group *self, uint32_t number, chore *ended);
 
 #endif

@@ -214,7 +214,7 @@ void ledger_free(ledger *self)
     list_remove(&self->review.link);
     list_remove(&self->on_call.link);
     list_remove(&self->on_call.on_summons.link);
-    scope_close(self->votes);
+    scope_close(self->votes, self->owner->is_fleeting);
     backups_free(&self->spares);
     free(self);
 }

@@ -10,11 +10,16 @@ enum {
     PEER_TIMEOUTS_ALLOWED = 2
 };
 
-motion group_motion(const group *self, uint32_t number, chore *ended)
+int64_t group_recovery_ns(const group *self)
 {
     int64_t silence_ns = engine_peer_timeout_ns(self->shared->core);
     int64_t room_ns = (FOREVER_NS - self->timeout_ns) / PEER_TIMEOUTS_ALLOWED;
 
+    return self->timeout_ns + PEER_TIMEOUTS_ALLOWED * MIN(silence_ns, room_ns);
+}
+
+motion group_motion(const group *self, uint32_t number, chore *ended)
+{
     return (motion){.group = self->id,
                     .number = number,
                     .members = self->members,
@@ -22,8 +27,7 @@ motion group_motion(const group *self, uint32_t number, chore *ended)
                     .rank = self->rank,
                     .is_job = self->is_job,
                     .calls = self->home,
-                    .patience_ns =
-                        self->timeout_ns + PEER_TIMEOUTS_ALLOWED * MIN(silence_ns, room_ns),
+                    .patience_ns = group_recovery_ns(self),
                     .ended = ended};
 }
 
@@ -59,6 +63,7 @@ static plait_status open_successor(const group *parent, uint64_t id, const int *
                           .timeout_ns = parent->timeout_ns,
                           .traffic = parent->traffic,
                           .is_job = parent->is_job,
+                          .patron = parent->patron,
                           .is_elastic = parent->is_elastic};
 
     return group_open(wanted, NULL, members, out, why);

@@ -1,5 +1,7 @@
 /* Wildfire between real processes, through the public functions. */
+#include <limits.h>
 #include <math.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -177,6 +179,52 @@ JOB_TEST(a_learner_that_is_too_stale_waits_past_its_limit, 2)
     plait_wildfire_free(fire);
 }
 
+/* With no limit on its wait, the second would hang if it were not told that the first is not
+ * coming. */
+JOB_TEST(nobody_waits_for_a_learner_that_is_asking_for_the_spread, 2)
+{
+    plait_wildfire_config config = PLAIT_WILDFIRE_CONFIG_INIT;
+    plait_wildfire *fire = NULL;
+    double weight = 2.0 * rank, spread = 0;
+
+    config.max_wait_ms = INT_MAX;
+    config.overlap = 1;
+    must(plait_wildfire_create(world, 1, PLAIT_FLOAT64, &config, &fire));
+    if (rank == 1) {
+        must(plait_wildfire_average(fire, &weight));
+        must(plait_wildfire_wait(fire, &weight));
+    }
+    must(plait_wildfire_spread(fire, &weight, &spread));
+    rank_check(spread == 1 && figure(fire, "rounds_alone") == (uint64_t)rank, "the spread is %g",
+               spread);
+    plait_wildfire_free(fire);
+}
+
+static void *abort_group(void *world)
+{
+    must(plait_abort(world));
+    return NULL;
+}
+
+JOB_TEST(an_abort_releases_a_learner_that_has_finished, 2)
+{
+    plait_wildfire *fire = light(world, PLAIT_WILDFIRE_READY, 0, PLAIT_FLOAT64);
+    double *weights = allocate(COUNT, sizeof *weights);
+    pthread_t watchdog;
+
+    rank_barrier(2);
+    if (rank == 1) {
+        rank_check(pthread_create(&watchdog, NULL, abort_group, world) == 0, "no thread");
+        must_fail(plait_wildfire_finish(fire, weights), PLAIT_ERROR_ABORTED, "aborted");
+        pthread_join(watchdog, NULL);
+    }
+    rank_barrier(2);
+    if (rank == 0)
+        must(plait_wildfire_finish(fire, weights));
+    plait_wildfire_free(fire);
+    free(weights);
+}
+
 JOB_TEST(wrong_settings_are_refused, 2)
 {
     plait_wildfire_config config = PLAIT_WILDFIRE_CONFIG_INIT;
@@ -235,6 +283,8 @@ int main(void)
         OVER("tcp", one_that_has_finished_takes_part_in_the_spread),
         OVER_BOTH(the_others_go_on_to_one_model_after_a_death),
         OVER("tcp", a_learner_that_is_too_stale_waits_past_its_limit),
+        OVER("shm", nobody_waits_for_a_learner_that_is_asking_for_the_spread),
+        OVER("shm", an_abort_releases_a_learner_that_has_finished),
         OVER("shm", wrong_settings_are_refused),
         OVER("tcp", it_may_outlive_the_job),
     };

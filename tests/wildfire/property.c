@@ -248,6 +248,28 @@ TEST(a_slow_learner_holds_nobody_up_in_ready_and_is_not_left_out)
     }
 }
 
+/* It never hands in a ticket, so no subset ever finds out. */
+TEST(a_learner_that_is_gone_between_rounds_is_not_waited_for_long)
+{
+    each_seed (seed) {
+        camp *in = camp_draw(seed, 3, PLAIT_WILDFIRE_READY, 100000);
+        learner *gone = &in->learners[1 + seed % 2];
+
+        gone->is_dead = true;
+        camp_start(in);
+        if (seed / 2 % 2)
+            cluster_freeze(in->job.net, gone->rank);
+        else
+            wildfire_end(gone->fire, &(fault){PLAIT_ERROR_ABORTED, "it has been freed"});
+        cluster_wake(in->job.net, gone->rank);
+        camp_run(in, seed / 2 % 2 ? RIG_PEER_TIMEOUT_NS + 2 * SECOND_NS : SECOND_NS);
+        in->learners[0].longest_match_ns = 0;
+        camp_run(in, cluster_now_ns(in->job.net) + SECOND_NS);
+        expect(in, in->learners[0].longest_match_ns < 2 * in->learners[0].period_ns);
+        camp_free(in);
+    }
+}
+
 TEST(a_learner_that_finishes_early_blocks_nobody)
 {
     each_seed (seed) {
@@ -274,6 +296,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_learner_that_dies_or_freezes_in_mid_round_is_left_out),
         cmocka_unit_test(nobody_waits_past_the_limit_and_matching_needs_no_one_rank),
         cmocka_unit_test(a_slow_learner_holds_nobody_up_in_ready_and_is_not_left_out),
+        cmocka_unit_test(a_learner_that_is_gone_between_rounds_is_not_waited_for_long),
         cmocka_unit_test(a_learner_that_finishes_early_blocks_nobody),
     };
 

@@ -44,7 +44,8 @@ static plait_status open_subset(wildfire *self, const struct commit *given, cons
     const group wanted = {.shared = learners->shared,
                           .id = given->head.subset,
                           .size = (int)given->head.count,
-                          .timeout_ns = learners->timeout_ns,
+                          .timeout_ns = group_recovery_ns(learners),
+                          .is_fleeting = true,
                           .traffic = learners->traffic,
                           .cache = take_plans(self, members_hash)};
 
@@ -58,14 +59,12 @@ static void close_subset(wildfire *self, group *done, uint64_t members_hash)
     group_close(done);
 }
 
-/* Any failure but that of another learner is this one's to report. */
 static void end_averaging(wildfire *self)
 {
     const fault *failure = scope_failure(self->subset.home);
     bool has_mean = self->averaging.done && self->averaging.status == PLAIT_OK;
 
-    if (!has_mean && failure->status != PLAIT_ERROR_PEER &&
-        failure->status != PLAIT_ERROR_EVICTED && !self->outcome.failure) {
+    if (!has_mean && failure->status == PLAIT_ERROR_TIMEOUT && !self->outcome.failure) {
         self->failure = *failure;
         self->outcome.failure = &self->failure;
     }

@@ -78,6 +78,20 @@ static int by_arrival(const void *a, const void *b, void *fellows)
     return all[*(const int *)a].arrival < all[*(const int *)b].arrival ? -1 : 1;
 }
 
+/* Some may have gone or frozen between two rounds, and would be waited for ever. */
+static void look_for_the_rest(wildfire *self)
+{
+    for (int i = 0; !self->turns && i < self->learners->size; i++) {
+        fellow *it = &self->fellows[i];
+
+        if (i == self->learners->rank || !is_active(self, i) || it->is_waiting)
+            continue;
+        it->is_missed = true;
+        word_send(self, i, (word){.kind = WORD_ASK});
+        learner_watch(self);
+    }
+}
+
 static void tell_alone(wildfire *self, int learner)
 {
     self->fellows[learner].is_waiting = false;
@@ -128,7 +142,8 @@ static bool excuse_itself(wildfire *self, const word *heard)
 {
     bool has_retired = self->fellows[self->learners->rank].has_retired;
 
-    if (!self->turns || (!has_retired && !is_behind(self, heard->round)))
+    if (self->turns ? !has_retired && !is_behind(self, heard->round)
+                    : !has_retired || heard->kind != WORD_ASK)
         return false;
     word_send(self, heard->from,
               (word){.kind = has_retired ? WORD_RETIRE : WORD_PASS, .round = heard->round});
@@ -145,13 +160,13 @@ static void take_ticket(wildfire *self, fellow *from, const word *heard)
         from->round = heard->round;
         from->arrival = self->arrival_count++;
         from->is_waiting = true;
-        from->is_hurried = false;
+        from->is_hurried = from->is_paused = false;
     }
     if (heard->ticket != from->ticket)
         return;
     from->is_hurried |= heard->kind == WORD_HURRY;
     from->is_waiting &= heard->kind != WORD_WITHDRAW;
-    if (is_new && from->is_waiting && !self->turns)
+    if (is_new && !self->turns)
         word_send(self, heard->from, (word){.kind = WORD_NOTED, .ticket = heard->ticket});
 }
 
@@ -170,6 +185,10 @@ void convener_hear(wildfire *self, const word *heard)
     case WORD_WITHDRAW:
         from->inward_count = 0; /* it has been left behind in vain, so next it is another's turn */
         take_ticket(self, from, heard);
+        look_for_the_rest(self);
+        break;
+    case WORD_PAUSE:
+        from->is_paused |= !is_before(heard->ticket, from->ticket);
         break;
     case WORD_ASK:
         from->has_asked = !excuse_itself(self, heard);

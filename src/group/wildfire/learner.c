@@ -126,9 +126,23 @@ void learner_end_round(wildfire *self)
     engine_defer(self->core, self->rules.ended);
 }
 
+/* Any other learner is told when it asks. */
+static void take_leave(wildfire *self, word_kind kind)
+{
+    for (int i = 0, told = 0; i < self->learners->size; i++) {
+        const fellow *it = &self->fellows[i];
+        bool is_heir = !self->turns && !is_lost(self, i) && told++ < HEIRS;
+
+        if (is_heir || it->is_waiting || it->has_asked)
+            word_send(self, i, (word){.kind = kind});
+    }
+}
+
 void wildfire_end(wildfire *self, const fault *why)
 {
     if (!self->outcome.failure) {
+        if (!self->fellows[own_number(self)].has_retired)
+            take_leave(self, WORD_GONE);
         self->failure = *why;
         self->outcome.failure = &self->failure;
     }
@@ -179,10 +193,11 @@ static void on_deadline(chore *due)
 static void remind(wildfire *self)
 {
     if (self->doing == STAGE_AVERAGING) {
-        for (int i = 0; i < self->subset.size; i++) {
-            if (i != self->subset.rank)
-                commit_send(self, self->members[i], &self->committed);
-        }
+        int size = self->subset.size;
+
+        /* It passes round the ring, since those that hear it remind in their turn. */
+        commit_send(self, self->members[(self->subset.rank + 1) % size], &self->committed);
+        commit_send(self, self->members[(self->subset.rank + size - 1) % size], &self->committed);
     } else if (self->turns && self->convener == own_number(self)) {
         convener_ask(self);
     } else {
@@ -190,7 +205,7 @@ static void remind(wildfire *self)
     }
 }
 
-/* A convener that is mute is watched between rounds too, until it speaks or is given up. */
+/* One that is mute or missed is watched between rounds too, until it speaks or is given up. */
 static void look(lookout *watch, int64_t elapsed_ns)
 {
     wildfire *self = OWNER_OF(watch, wildfire, watch);
@@ -199,8 +214,8 @@ static void look(lookout *watch, int64_t elapsed_ns)
 
     reconsider(self);
     convener_advance(self);
-    for (int i = 0; !self->turns && i <= self->convener; i++) {
-        if (self->fellows[i].is_mute && !is_lost(self, i)) {
+    for (int i = 0; !self->turns && i < self->learners->size; i++) {
+        if ((self->fellows[i].is_mute || self->fellows[i].is_missed) && !is_lost(self, i)) {
             engine_await(self->core, self->learners->members[i]);
             is_needed = true;
         }
@@ -270,6 +285,12 @@ void learner_open(wildfire *self)
     self->outcome.members = self->members;
 }
 
+void learner_watch(wildfire *self)
+{
+    if (list_is_empty(&self->watch.link))
+        engine_post_lookout(self->core, &self->watch);
+}
+
 void wildfire_begin(wildfire *self, const wildfire_round *wanted)
 {
     self->outcome = (wildfire_outcome){.failure = self->outcome.failure, .members = self->members};
@@ -287,21 +308,20 @@ void wildfire_begin(wildfire *self, const wildfire_round *wanted)
             rota_subset(self->turns, wanted->number, own_number(self), self->planned);
         self->round.patience_ns = self->round.limit_ns = self->learners->timeout_ns;
     }
-    if (list_is_empty(&self->watch.link))
-        engine_post_lookout(self->core, &self->watch);
+    learner_watch(self);
     engine_set_alarm(self->core, &self->deadline,
                      wanted->now_ns + MIN(self->round.patience_ns, self->round.limit_ns));
     take_ticket(self);
 }
 
-/* Any other learner is told when it asks. */
+void wildfire_pause(wildfire *self)
+{
+    if (!self->turns && self->doing == STAGE_IDLE)
+        word_send(self, choose_convener(self), (word){.kind = WORD_PAUSE, .ticket = self->ticket});
+}
+
 void wildfire_retire(wildfire *self)
 {
     self->fellows[own_number(self)].has_retired = true;
-    for (int i = 0, told = 0; i < self->learners->size; i++) {
-        bool is_heir = !self->turns && !is_lost(self, i) && told++ < HEIRS;
-
-        if (is_heir || (self->turns && (self->fellows[i].is_waiting || self->fellows[i].has_asked)))
-            word_send(self, i, (word){.kind = WORD_RETIRE});
-    }
+    take_leave(self, WORD_RETIRE);
 }

@@ -22,6 +22,7 @@ typedef enum word_kind {
     WORD_ASK,    /* the sender convenes this round, and waits for the receiver */
     WORD_PASS,   /* the sender has left this round behind; in `ready`, nobody else is left */
     WORD_RETIRE, /* the sender takes part in no more rounds */
+    WORD_PAUSE,  /* in `ready`, nor in any until its next ticket */
     WORD_GONE,   /* nor does it convene, nor is it in this subset */
     WORD_KIND_COUNT,
 } word_kind;
@@ -48,8 +49,9 @@ typedef struct fellow {
     uint64_t round;   /* that it waits for */
     uint64_t passed;  /* it takes part in no round before this */
     uint64_t arrival; /* in the order of all */
-    bool has_retired, is_gone;
-    bool is_mute; /* it has left a ticket unanswered, and not spoken since */
+    bool has_retired, is_paused, is_gone;
+    bool is_missed; /* another has waited in vain, and it has not spoken since */
+    bool is_mute;   /* it has left a ticket unanswered, and not spoken since */
 
     int circle;       /* those in one have been linked by subsets of late */
     int inward_count; /* of its rounds since its circle last grew */
@@ -112,7 +114,8 @@ static inline bool is_lost(const wildfire *self, int learner)
 
 static inline bool is_active(const wildfire *self, int learner)
 {
-    return !self->fellows[learner].has_retired && !is_lost(self, learner);
+    return !self->fellows[learner].has_retired && !self->fellows[learner].is_paused &&
+           !is_lost(self, learner);
 }
 
 /* ---- wildfire.c ---- */
@@ -122,6 +125,8 @@ void commit_send(wildfire *self, int learner, struct commit *said);
 
 /* ---- learner.c ---- */
 void learner_open(wildfire *self);
+/* Has it look out, for as long as there is any need. */
+void learner_watch(wildfire *self);
 void learner_hear(wildfire *self, const word *heard);
 void learner_hear_commit(wildfire *self, const struct commit *heard);
 /* The round ends with this learner alone, unless it has been given members. */

@@ -79,7 +79,7 @@ static const char *hear(void *shared, int rank, const void *note, size_t bytes)
     }
     if (heard.from >= self->learners->size || self->learners->members[heard.from] != rank)
         return "another learner's name";
-    self->fellows[heard.from].is_mute = false;
+    self->fellows[heard.from].is_mute = self->fellows[heard.from].is_missed = false;
     if (heard.kind == WORD_COMMIT)
         return hear_commit(self, note, bytes);
     convener_hear(self, &heard);

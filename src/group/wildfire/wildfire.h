@@ -56,6 +56,8 @@ typedef struct wildfire_outcome {
 /* Of the latest round, which has ended. It is valid until the next begins. */
 const wildfire_outcome *wildfire_result(const wildfire *self);
 
+/* It will begin no round for a while, so that in `ready` nobody need wait for it. */
+void wildfire_pause(wildfire *self);
 /* When no round is in flight: this learner begins no more, and nobody is to wait for it. */
 void wildfire_retire(wildfire *self);
 
