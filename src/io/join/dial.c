@@ -95,6 +95,7 @@ static void take_verdict(attempt *it, int64_t now_ns)
         it->dial->stepped_ns = now_ns;
     } else if (verdict == VERDICT_WELCOME) {
         it->dial->fd = watch_release(&it->watch);
+        socket_nudge(it->dial->fd, false);
         stop_attempts(it->dial);
     } else if (is_at_relay(it) && (verdict == VERDICT_PORT_CLOSED || verdict == VERDICT_NO_ROUTE)) {
         it->leg++;
@@ -133,6 +134,8 @@ static void start_attempt(attempt *it, int64_t now_ns)
     start_leg(it, 0);
     if (error)
         end_with_error(it, -error, now_ns);
+    else
+        socket_nudge(fd, true);
 }
 
 dial *dial_create(int poller, const secret *key, hello claims, bool patient,

@@ -207,6 +207,15 @@ void socket_limit_silence(int fd, int64_t silence_ns)
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, (int)MIN(pause_s, KEEPALIVE_MAX_S));
 }
 
+void socket_nudge(int fd, bool is_on)
+{
+    if (is_on) {
+        set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 1);
+        set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    }
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, is_on);
+}
+
 /* After a call that moved nothing: 0 if it is worth another. */
 static int await_progress(int fd, short event, int64_t deadline_ns)
 {

@@ -29,6 +29,9 @@ void socket_reset(int fd);
 /* Has the connection fail once the other host has been silent for that long, also while it is idle.
  * With FOREVER_NS this does nothing. */
 void socket_limit_silence(int fd, int64_t silence_ns);
+/* Has the kernel probe the other end every second. A dialer says nothing until it is spoken to, so
+ * without that it would not learn of a connection that a dying listener has dropped. */
+void socket_nudge(int fd, bool is_on);
 
 /* These wait, and give 0, -ETIMEDOUT, -ECONNRESET if the other end has closed, or another error. */
 int socket_send_all(int fd, const void *bytes, size_t size, int64_t deadline_ns);
