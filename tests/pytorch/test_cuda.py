@@ -111,3 +111,19 @@ def surviving(rank, size):
 def test_a_failed_all_reduce_is_repeated_on_the_shrunk_group(monkeypatch):
     monkeypatch.setenv("PLAIT_ELASTIC", "1")
     assert run(surviving, 3, expect_exit={0: -signal.SIGKILL}) == [None, [2], [2]]
+
+
+def averaging(rank, size):
+    backing = torch.zeros(4, 6, device="cuda")
+    half = torch.full((3,), float(rank), dtype=torch.bfloat16, device="cuda")
+    params = [backing[:, ::2], half, torch.full((2,), float(rank))]
+    averager = plait.torch.WildfireAverager(period=2, mode="grid")
+    averager.average_parameters(params)
+    torch.cuda._sleep(BUSY_CYCLES)
+    backing.add_(rank)
+    averager.average_parameters(params)
+    assert all(each.eq(0.5).all() for each in params) and backing[:, 1::2].eq(rank).all()
+
+
+def test_wildfire_averages_parameters_on_the_gpu_and_the_host_together():
+    run(averaging, 2)

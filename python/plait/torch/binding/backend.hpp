@@ -4,6 +4,7 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "collectives.hpp"
+#include "learner.hpp"
 #include "sparse.hpp"
 
 namespace plait
@@ -120,6 +121,18 @@ class Backend final : public c10d::Backend
 
         check(plait_statistic(lane()->comm(), name.c_str(), &value));
         return value;
+    }
+
+    // It lasts no longer than the group, or the other learners would wait for it.
+    std::shared_ptr<Learner> learner(const at::Tensor &weights, const plait_wildfire_config &config)
+    {
+        auto made = std::make_shared<Learner>(lane()->comm(), weights, config);
+        std::lock_guard lock(mutex);
+
+        TORCH_CHECK_WITH(DistBackendError, open_lane, "plait: the group has been destroyed");
+        std::erase_if(learners, [](const auto &each) { return each.expired(); });
+        learners.push_back(made);
+        return made;
     }
 
     bool is_open()
@@ -342,6 +355,7 @@ class Backend final : public c10d::Backend
     const c10::intrusive_ptr<Options> options;
     std::mutex mutex, calling_roll;
     std::shared_ptr<Lane> open_lane;
+    std::vector<std::weak_ptr<Learner>> learners;
 
     // A call holds it, since another thread may shut the group down meanwhile.
     std::shared_ptr<Lane> lane()
@@ -355,9 +369,16 @@ class Backend final : public c10d::Backend
 
     std::shared_ptr<Lane> close()
     {
-        std::lock_guard lock(mutex);
+        std::unique_lock lock(mutex);
+        std::shared_ptr<Lane> closing = std::exchange(open_lane, nullptr);
+        std::vector<std::weak_ptr<Learner>> left = std::exchange(learners, {});
 
-        return std::exchange(open_lane, nullptr);
+        lock.unlock();
+        for (const std::weak_ptr<Learner> &each : left) {
+            if (std::shared_ptr<Learner> alive = each.lock())
+                alive->close();
+        }
+        return closing;
     }
 
     template <typename Item>

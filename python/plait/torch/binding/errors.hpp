@@ -30,6 +30,9 @@ inline std::atomic<Clock::time_point> last_moment{Clock::time_point::max()};
 // destructor at the thread's end would need the interpreter.
 inline thread_local std::exception_ptr *interruption;
 
+// While this thread is in a learner's call: another sets this to end it, and to spare the group.
+inline thread_local const std::atomic<bool> *abandonment;
+
 // Runs Python's signal handlers, which only the main thread can.
 inline bool is_interrupted()
 {
@@ -77,6 +80,14 @@ inline void check(plait_status status)
     throw_interruption();
     if (status != PLAIT_OK)
         std::rethrow_exception(failure_of(status));
+}
+
+inline void check_ousting(plait_status status)
+{
+    throw_interruption();
+    if (status == PLAIT_ERROR_NO_QUORUM || status == PLAIT_ERROR_EVICTED)
+        throw Ousted(status);
+    check(status);
 }
 
 } // namespace plait

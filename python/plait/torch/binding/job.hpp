@@ -58,12 +58,9 @@ inline Handle survivors_of(plait_comm *comm, Milliseconds timeout)
 
     plait_status status = plait_shrink(comm, &made);
     // A signal's exception must not lose a group that the other ranks have agreed on.
-    if (status == PLAIT_OK)
-        return Handle(made);
-    throw_interruption();
-    if (status == PLAIT_ERROR_NO_QUORUM || status == PLAIT_ERROR_EVICTED)
-        throw Ousted(status);
-    std::rethrow_exception(failure_of(status));
+    if (status != PLAIT_OK)
+        check_ousting(status);
+    return Handle(made);
 }
 
 // The store as plait calls it. It is never asked to wait, since that wait would ignore signals.
@@ -126,7 +123,9 @@ class Job
         config.store = &view;
         config.store_set = StoreView::set;
         config.store_get = StoreView::get;
-        config.wait_hook = [](void *) -> int { return is_interrupted(); };
+        config.wait_hook = [](void *) -> int {
+            return is_interrupted() || (abandonment && *abandonment);
+        };
         config.wait_hook_period_ms = SIGNAL_PERIOD.count();
 
         plait_status status = plait_init(&config, &joined);

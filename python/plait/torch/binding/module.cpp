@@ -5,6 +5,7 @@
 #include "backend.hpp"
 
 namespace py = pybind11;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
 // A plain group calls every backend from outside torch "custom". Python sees this as a plain one.
 struct NamedGroup final : c10d::ProcessGroup {
@@ -27,14 +28,45 @@ static void translate_ousting(std::exception_ptr thrown)
     }
 }
 
+static void bind_wildfire(py::module_ &module)
+{
+    using Config = plait_wildfire_config;
+    using plait::Learner;
+
+    py::class_<Config>(module, "WildfireConfig")
+        .def(py::init([](int mode, int group_size, uint64_t seed, int period, bool overlap,
+                         int max_wait_ms, int max_staleness) {
+            Config config = PLAIT_WILDFIRE_CONFIG_INIT;
+
+            config.mode = static_cast<plait_wildfire_mode>(mode);
+            config.group_size = group_size;
+            config.seed = seed;
+            config.period = period;
+            config.overlap = overlap;
+            config.max_wait_ms = max_wait_ms;
+            config.max_staleness = max_staleness;
+            return config;
+        }));
+    py::class_<Learner, std::shared_ptr<Learner>>(module, "Learner")
+        .def("average", &Learner::average, WithoutGil())
+        .def("close", &Learner::close, WithoutGil())
+        .def("finish", &Learner::finish, WithoutGil())
+        .def("members", &Learner::members)
+        .def("seek", &Learner::seek)
+        .def("spread", &Learner::spread, WithoutGil())
+        .def("statistic", &Learner::statistic)
+        .def("step", &Learner::step, WithoutGil())
+        .def("wait", &Learner::wait, WithoutGil());
+}
+
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, module)
 {
     using plait::Backend;
     using plait::Options;
-    using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
     py::module_::import("torch.distributed");
     py::register_local_exception_translator(translate_ousting);
+    bind_wildfire(module);
     py::class_<Options, c10::intrusive_ptr<Options>, c10d::Backend::Options>(module, "Options")
         .def(py::init<>())
         .def("__copy__", &Options::clone)
@@ -44,6 +76,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, module)
         .def_property_readonly("options", &Backend::getBackendOptions)
         .def("fail", &Backend::fail, WithoutGil())
         .def("failed_ranks", &Backend::failed_ranks, WithoutGil())
+        .def("learner", &Backend::learner, WithoutGil())
         .def("set_class", &Backend::set_class, WithoutGil())
         .def("statistic", &Backend::statistic, WithoutGil())
         .def("subgroup", &Backend::subgroup, WithoutGil())
