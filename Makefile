@@ -17,7 +17,7 @@ options_tsan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=thread
 options_fuzz = $(options_asan) -DPLAIT_FUZZ=ON
 
 .PHONY: all install demo bench bench-host bench-lab bench-packets test test-quick test-python \
-    test-conformance test-wheel lint format clean help always
+    test-conformance test-wheel run-tests lint format clean help always
 .NOTPARALLEL:
 
 all: need-build build/library
@@ -70,11 +70,15 @@ test-conformance: need-test build/python
 test-wheel: need-test build/python
 	scripts/test-wheel build/python $(TORCH) $(OLDER_TORCH)
 
-# Setting up Python mostly waits or takes one core, so the builds run beside it.
+# Setting up Python mostly waits or takes one core, so the builds run beside it. Many tests wait too,
+# so the linters take whatever time they leave.
 test: need-test
 	$(MAKE) build/python & python=$$!; $(MAKE) build/release build/asan build/tsan build/fuzz; \
 	    built=$$?; wait $$python && test $$built -eq 0
-	scripts/lint build/release build/python
+	nice -n 19 scripts/lint build/release build/python & linters=$$!; $(MAKE) run-tests; \
+	    passed=$$?; wait $$linters && test $$passed -eq 0
+
+run-tests:
 	$(TEST) build/release
 	$(PYTHON) -m pytest
 	scripts/test-package build/release

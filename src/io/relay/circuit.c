@@ -28,6 +28,7 @@ typedef struct circuit {
     side back, onward;
     handshake shake; /* of the request */
     int next_rank;
+    bool is_nudged; /* the next rank has yet to speak */
 } circuit;
 
 /* If this process dies, the ends must not take that for each other's hang-up. */
@@ -131,6 +132,11 @@ static void side_ready(watch *woken, int64_t now_ns)
     side *it = OWNER_OF(woken, side, watch);
 
     (void)now_ns;
+    if (it == &it->owner->onward && it->owner->is_nudged) {
+        it->owner->is_nudged = false;
+        socket_nudge(it->watch.fd, false);
+        limit_silence(it->owner);
+    }
     if (!may_read(it) && it->opposite->clogged && is_dead(it))
         socket_limit_silence(it->opposite->watch.fd, draining_ns);
     if ((may_read(it) && !pass_on(it)) || (it->clogged && has_room(it) && !pass_on(it->opposite)) ||
@@ -168,6 +174,7 @@ static void hop_ready(watch *woken, int64_t now_ns)
         return;
     }
     reset_on_close(self, true);
+    socket_nudge(woken->fd, self->is_nudged = true);
     self->back.watch.ready = self->onward.watch.ready = side_ready;
     handshake_answer(&self->shake, VERDICT_WELCOME);
     if (watch_shake(&self->back.watch, &self->shake) || !await_traffic(&self->onward))
