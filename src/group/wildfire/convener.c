@@ -98,7 +98,7 @@ static void tell_alone(wildfire *self, int learner)
     word_send(self, learner, (word){.kind = WORD_PASS, .ticket = self->fellows[learner].ticket});
 }
 
-/* The first to have come, if they are enough or one of them is in a hurry. A circle that has kept
+/* The first to have come, if they are enough or two of them are in a hurry. A circle that has kept
  * to itself leaves the first of its learners behind, to be there when any other comes. */
 static bool convene_ready(wildfire *self)
 {
@@ -118,8 +118,9 @@ static bool convene_ready(wildfire *self)
     bool is_due = taken == MIN(self->rules.group_size, active_count - left_behind);
 
     queue += left_behind;
-    for (int i = 0; i < taken; i++)
-        is_due |= self->fellows[queue[i]].is_hurried;
+    /* One is not enough: it would take the first of a batch, and subsets would decay into pairs. */
+    for (int i = 0, hurried = 0; i < taken; i++)
+        is_due |= self->fellows[queue[i]].is_hurried && ++hurried >= 2;
     if (taken < 2 || !is_due)
         return false;
     circles_join(self, queue, taken);

@@ -15,7 +15,7 @@ enum {
 
 typedef enum word_kind {
     WORD_ARRIVE, /* the sender wants a subset for this ticket */
-    WORD_HURRY,  /* the same, and any subset will do */
+    WORD_HURRY,  /* the same, and a smaller subset will do */
     WORD_WITHDRAW,
     WORD_NOTED,  /* the convener has the ticket, and so is running */
     WORD_COMMIT, /* a place follows for each member */
