@@ -139,37 +139,34 @@ int plait_wildfire_step(plait_wildfire *fire)
     return is_due || fire->only_applies;
 }
 
+static plait_status advance(plait_wildfire *self, void *weights, bool begins)
+{
+    int64_t called_ns = clock_now_ns();
+    plait_status status = apply(self, weights);
+
+    if (status == PLAIT_OK && begins)
+        begin(self, weights);
+    if (status == PLAIT_OK && begins && !self->snapshot) {
+        status = apply(self, weights);
+        self->begun_ns = clock_now_ns();
+    }
+    self->only_applies = false;
+    self->figures.waited_ns += (uint64_t)(clock_now_ns() - called_ns);
+    return status;
+}
+
 plait_status plait_wildfire_average(plait_wildfire *fire, void *weights)
 {
     plait_status status = wildfire_check(fire, weights, "wildfire_average");
 
-    if (status != PLAIT_OK)
-        return status;
-
-    int64_t called_ns = clock_now_ns();
-    status = apply(fire, weights);
-    if (status == PLAIT_OK && !fire->only_applies)
-        begin(fire, weights);
-    fire->only_applies = false;
-    if (status == PLAIT_OK && !fire->snapshot) {
-        status = apply(fire, weights);
-        fire->begun_ns = clock_now_ns();
-    }
-    fire->figures.waited_ns += (uint64_t)(clock_now_ns() - called_ns);
-    return status;
+    return status != PLAIT_OK ? status : advance(fire, weights, !fire->only_applies);
 }
 
 plait_status plait_wildfire_wait(plait_wildfire *fire, void *weights)
 {
     plait_status status = wildfire_check(fire, weights, "wildfire_wait");
 
-    if (status != PLAIT_OK)
-        return status;
-
-    int64_t called_ns = clock_now_ns();
-    status = apply(fire, weights);
-    fire->figures.waited_ns += (uint64_t)(clock_now_ns() - called_ns);
-    return status;
+    return status != PLAIT_OK ? status : advance(fire, weights, false);
 }
 
 /* ---- All learners ---- */

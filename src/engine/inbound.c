@@ -12,6 +12,19 @@ static void consider_refund(engine *self, peer *from)
 
 /* ---- Frames that wait for their calls ---- */
 
+held *held_create(engine *self, peer *from, const frame *head)
+{
+    held *made = bins_take(&self->memory, sizeof *made + head->length);
+
+    if (!made) {
+        peer_starve(self, from);
+        return NULL;
+    }
+    made->from = from;
+    made->head = *head;
+    return made;
+}
+
 void held_keep(engine *self, peer *from, const frame *head, const void *payload, list *before)
 {
     if (from->held + eager_cost(head) > self->limits.allowance_bytes ||
@@ -20,13 +33,9 @@ void held_keep(engine *self, peer *from, const frame *head, const void *payload,
         return;
     }
 
-    held *kept = bins_take(&self->memory, sizeof *kept + head->length);
-    if (!kept) {
-        peer_starve(self, from);
+    held *kept = held_create(self, from, head);
+    if (!kept)
         return;
-    }
-    kept->from = from;
-    kept->head = *head;
     engine_copy(self, kept->payload, payload, head->length);
     list_append(before, &kept->link);
     from->held += eager_cost(head);

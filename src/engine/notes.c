@@ -30,13 +30,9 @@ void note_keep(engine *self, peer *from, const frame *head, const void *payload)
         return;
     }
 
-    held *kept = bins_take(&self->memory, sizeof *kept + head->length);
-    if (!kept) {
-        peer_starve(self, from);
+    held *kept = held_create(self, from, head);
+    if (!kept)
         return;
-    }
-    kept->from = from;
-    kept->head = *head;
     if (head->length)
         memcpy(kept->payload, payload, head->length);
     list_append(&self->notes, &kept->link);

@@ -273,6 +273,8 @@ static inline uint32_t eager_cost(const frame *head)
 /* ---- inbound.c ---- */
 /* Takes in the counters of a sound eager chunk that was used where it lay. */
 void inbound_count(engine *self, peer *from, const frame *head);
+/* With room for the payload. NULL if the peer is gone, for lack of memory. */
+held *held_create(engine *self, peer *from, const frame *head);
 /* Keeps the frame in the list, before the given link. */
 void held_keep(engine *self, peer *from, const frame *head, const void *payload, list *before);
 void held_free(engine *self, held *done);
@@ -283,13 +285,20 @@ void inbound_withdraw(peer *from, const task *failed);
 /* ---- scope.c ---- */
 /* The scope that a frame is for; NULL if the frame is to be dropped. */
 scope *scope_admit(engine *self, peer *from, const frame *head);
-void scope_hear_failure(scope *self, const frame *head, const void *payload);
-/* Fails it for want of a rank that has left in good order. */
-void scope_desert(scope *self, const fault *why);
 bool scope_lacks_member(scope *self);
 /* NULL unless this or another rank has opened it. */
 scope *scope_find(engine *self, uint64_t id);
+void scope_drop_held(scope *self);
 void scope_free(scope *self);
+
+/* ---- failure.c ---- */
+void failure_tell(engine *self, peer *to, uint64_t id, const fault *why, bool is_deserted);
+void failure_spread(scope *self, const fault *why);
+/* For a frame of a scope that has ended here before the collective of that number. */
+void failure_answer_late(engine *self, peer *from, const frame *head, uint32_t sequence);
+void scope_hear_failure(scope *self, const frame *head, const void *payload);
+/* Fails it for want of a rank that has left in good order. */
+void scope_desert(scope *self, const fault *why);
 
 /* ---- operation.c, step.c ---- */
 /* The active operation that takes the frame now. If there is none, the frame is to be held before
