@@ -43,12 +43,15 @@ static const int *shuffled_images(trainer *self)
     return self->order;
 }
 
-/* It falls evenly to zero over the run. */
-static float learning_rate(const position *at)
+/* It falls evenly to zero over the run, which for a slow learner may end by the clock. */
+static float learning_rate(const trainer *self)
 {
+    const position *at = &self->at;
     double epochs_done = at->epoch + (double)at->step * at->batch / at->images;
     double progress = at->steps ? (double)at->steps_done / at->steps : epochs_done / at->epochs;
 
+    if (self->chosen.limit_s > 0)
+        progress = fmax(progress, at->elapsed_s / self->chosen.limit_s);
     return (float)(at->first_rate * (1 - progress));
 }
 
@@ -66,7 +69,7 @@ static plait_status train_step(trainer *self)
     /* With this scale the average over ranks is the mean over images, however uneven the shares. */
     float scale = (float)self->all.ranks / (float)count;
     double loss = model_loss(&self->net, &self->train, share, scale);
-    plait_status status = self->chosen.sync->learn(self, learning_rate(&self->at));
+    plait_status status = self->chosen.sync->learn(self, learning_rate(self));
 
     if (status != PLAIT_OK)
         return status;
