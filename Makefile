@@ -16,8 +16,9 @@ options_asan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=address,unde
 options_tsan = $(checked) -DCMAKE_C_COMPILER=clang -DPLAIT_SANITIZE=thread
 options_fuzz = $(options_asan) -DPLAIT_FUZZ=ON
 
-.PHONY: all install demo bench bench-host bench-lab bench-packets test test-quick test-python \
-    test-conformance test-wheel run-tests lint format clean help always
+.PHONY: all install demo bench bench-host bench-lab bench-packets bench-wildfire \
+    bench-wildfire-torch test test-quick test-python test-conformance test-wheel run-tests \
+    lint format clean help always
 .NOTPARALLEL:
 
 all: need-build build/library
@@ -29,7 +30,9 @@ help:
 	@echo "make bench-host  compare with MPI and Gloo on this host; BENCH=--help has options"
 	@echo "make bench-lab   compare with bounds, Open MPI and Gloo on emulated fabrics; likewise"
 	@echo "make bench-packets  compare ways of spraying in the packet simulator; likewise"
-	@echo "make bench       all three"
+	@echo "make bench-wildfire  compare Wildfire with synchronous training; likewise"
+	@echo "make bench-wildfire-torch  the same for the PyTorch example"
+	@echo "make bench       all five"
 	@echo "make test        the linters, and all tests with and without sanitizers"
 	@echo "make test-quick  the C tests without sanitizers"
 	@echo "make test-python the tests of PyTorch and mpi4py, with TORCH=$(TORCH) in build/python"
@@ -47,7 +50,8 @@ demo: need-demo build/demo
 	@scripts/show-bcube build/demo/bin/plait
 
 bench:
-	@$(MAKE) --keep-going --no-print-directory bench-host bench-lab bench-packets
+	@$(MAKE) --keep-going --no-print-directory bench-host bench-lab bench-packets \
+	    bench-wildfire bench-wildfire-torch
 
 bench-host: need-bench build/bench build/python
 	$(PYTHON) bench/compare.py --build build/bench $(BENCH)
@@ -57,6 +61,12 @@ bench-lab: need-bench build/bench build/python
 
 bench-packets: need-bench build/bench build/python
 	$(PYTHON) bench/packets.py --build build/bench $(BENCH)
+
+bench-wildfire: need-bench build/bench build/python
+	$(PYTHON) bench/wildfire.py --build build/bench $(BENCH)
+
+bench-wildfire-torch: need-bench build/bench build/python
+	$(PYTHON) bench/torch_wildfire.py --build build/bench $(BENCH)
 
 test-quick: need-test build/release
 	$(TEST) build/release
