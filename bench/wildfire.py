@@ -50,7 +50,7 @@ TUNING_END_PERCENT = TARGET_PERCENT + 0.3
 SCHEDULES = {
     "allreduce": Schedule(0.2, 256),
     "periodic": Schedule(0.2, 192),
-    "ready": Schedule(0.2, 256),
+    "ready": Schedule(0.14, 320),
     "grid": Schedule(0.2, 320),
     "random": Schedule(0.2, 320),
 }
