@@ -25,12 +25,13 @@ static chronicle *chronicle_of(world *in, const group *of)
     return &in->chronicles[in->chronicle_count++];
 }
 
+/* One that has said goodbye has exited, though its last frames may be on their way. */
 static rank_set dead_ranks(const world *in)
 {
     rank_set set = 0;
 
     for (int rank = 0; rank < in->job.size; rank++)
-        set |= in->ranks[rank].is_dead ? rank_bit(rank) : 0;
+        set |= in->ranks[rank].is_dead || in->ranks[rank].is_leaving ? rank_bit(rank) : 0;
     return set;
 }
 
@@ -184,7 +185,10 @@ static void add_side(world *in, const group *of, chronicle *story, survivors fou
         world_fail(in, "disagreement: ranks %#x go on without a quorum of %#x", found.members,
                    story->members & ~gone);
     for (const survivors *it = story->sides; it < story->sides + story->side_count; it++) {
-        if ((it->members & found.members & ~exited) || !((it->members | found.members) & exited))
+        /* One that was frozen or cut off may be in a group that it never heard of. */
+        rank_set bound = in->climate == WEATHER_STORM ? it->holders : it->members;
+
+        if ((bound & found.members & ~exited) || !((it->members | found.members) & exited))
             world_fail(in, "disagreement: both ranks %#x and %#x go on", it->members,
                        found.members);
     }
@@ -201,7 +205,8 @@ void judge_shrink(actor *by, const group *made)
 {
     world *in = by->in->in;
     chronicle *story = chronicle_of(in, by->on);
-    survivors found = {members_of(made), by->succeeded}, *known = story->sides;
+    survivors found = {members_of(made), by->succeeded, rank_bit(by->in->rank)},
+              *known = story->sides;
 
     world_tell(in, "rank %d shrinks %" PRIx64 " to %" PRIx64 ", ranks %#x, after %" PRIu32 " calls",
                by->in->rank, by->on->id, made->id, found.members, by->succeeded);
@@ -213,6 +218,8 @@ void judge_shrink(actor *by, const group *made)
     else if (in->is_elastic && known->succeeded != found.succeeded)
         world_fail(in, "disagreement: survivors have had %" PRIu32 " and %" PRIu32 " calls succeed",
                    known->succeeded, found.succeeded);
+    if (known < story->sides + story->side_count)
+        known->holders |= found.holders;
     check_outcomes(in, by->on, story);
 }
 
@@ -228,9 +235,11 @@ void judge_refusal(actor *by, const fault *why)
     in->seen->evictions += why->status == PLAIT_ERROR_EVICTED;
     if (why->status == PLAIT_ERROR_TIMEOUT)
         world_fail(in, "a hang in a shrink on rank %d: %s", by->in->rank, why->text);
+    /* One that has dropped out of an agreement may count against the quorum. */
     if ((in->climate == WEATHER_DEATHS && !(story->members & unborn_ranks(in))) ||
         (in->climate == WEATHER_PARTITION &&
-         outweighs(by->on, story->members & own_side & ~gone, story->members & ~own_side)))
+         outweighs(by->on, story->members & own_side & ~gone,
+                   story->members & (~own_side | story->closed))))
         world_fail(in, "rank %d has a quorum, but: %s", by->in->rank, why->text);
 }
 

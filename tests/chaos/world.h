@@ -66,6 +66,7 @@ typedef struct process {
 typedef struct survivors {
     rank_set members;
     uint32_t succeeded;
+    rank_set holders; /* that have got it */
 } survivors;
 
 /* What has become of one group. */
