@@ -3,7 +3,10 @@
 import atexit
 import os
 import signal
+import sys
 import threading
+import time
+import traceback
 
 import pytest
 import torch
@@ -42,15 +45,23 @@ def test_a_killed_learner_is_left_out():
     assert results[1:] == [[([1, 2, 3], [2.0])] * 3] * 3
 
 
+def press_ctrl_c_in_the_wait():
+    """It needs the GIL. An earlier signal would leave the learner in the Wildfire."""
+    waits = ("self._learner.average()", "self._learner.finish()")
+    main = threading.main_thread().ident
+    while traceback.extract_stack(sys._current_frames()[main], 1)[0].line not in waits:
+        time.sleep(0.01)
+    os.kill(os.getpid(), signal.SIGINT)
+
+
 def interrupted(rank, size):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     results = []
     for wait in ("average_parameters", "finish"):
         averager, weights = begun(rank, "grid")
         if rank == 0:
-            # The timer's thread needs the GIL.
+            threading.Thread(target=press_ctrl_c_in_the_wait, daemon=True).start()
             with pytest.raises(KeyboardInterrupt):
-                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
                 getattr(averager, wait)(weights)
             assert weights[0].eq(0).all()
         dist.barrier()
