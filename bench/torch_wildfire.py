@@ -20,7 +20,7 @@ import jobs
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "pytorch" / "wildfire.py"
 FABRIC = "rails:8@1Gbit"
-RATES = ("0.0125", "0.025", "0.05", "0.1", "0.2")
+RATES = ("0.05", "0.07", "0.1", "0.14", "0.2")
 SEEDS = 5
 TUNING_SEED = 0
 # How many times as soon as each baseline `ready` must reach the accuracy.
@@ -91,7 +91,7 @@ def judge(runs: list[Run]) -> bool:
 def main() -> int:
     options = parse_options()
     cli.stop_on_signals()
-    print(f"Seconds to 85% on emulated links, {FABRIC}. This takes ten minutes.", flush=True)
+    print(f"Seconds to 85% on emulated links, {FABRIC}. This takes 15 minutes.", flush=True)
     try:
         runs = measure(options.build)
         if options.json:
