@@ -237,6 +237,8 @@ static void end_shrink(actor *self)
     if (status == PLAIT_OK) {
         judge_shrink(self, next);
         move_to(self, next);
+        if (next->rank == 0)
+            weather_see_decision(world_of(self), self->in->rank);
     } else if (status == PLAIT_ERROR_MEMORY) {
         give_up(self->in, &why);
     } else {

@@ -218,3 +218,9 @@ void weather_see_shrink(world *self, int rank)
         added->happen = draw(self, 2) ? freeze : sever_for_a_while;
     put_off(self, (int64_t)draw(self, 400 * MICROSECOND_NS), strike, added);
 }
+
+void weather_see_decision(world *self, int rank)
+{
+    if ((self->climate == WEATHER_DEATHS || self->climate == WEATHER_STORM) && draw(self, 6) == 0)
+        kill_rank(&(mishap){.in = self, .rank = rank});
+}

@@ -140,6 +140,8 @@ void weather_draw(world *self);
 void weather_advance(world *self);
 /* A rank has begun a shrink, which that one is likely to lead. */
 void weather_see_shrink(world *self, int rank);
+/* The rank has just got its new group, and if it led, has yet to tell the others. */
+void weather_see_decision(world *self, int rank);
 
 /* ---- judge.c ---- */
 void judge_call(actor *by, int index);
