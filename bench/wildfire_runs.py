@@ -20,7 +20,7 @@ LEARNERS = 8
 MODES = ("ready", "grid", "random")
 METHODS = ("allreduce", "server", "periodic", *MODES)
 TARGET_PERCENT = 85
-# An all-reduce of the gradients takes 7 ms on these links, which is modest beside a step. Shorter
+# The gradients' all-reduce needs these links for 7 ms, which is modest beside a step. Shorter
 # steps would keep more than half of two cores busy.
 FABRIC = f"rails:{LEARNERS}@2Gbit"
 STEP_MS = 40
