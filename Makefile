@@ -63,7 +63,7 @@ bench-packets: need-bench build/bench build/python
 	$(PYTHON) bench/packets.py --build build/bench $(BENCH)
 
 bench-wildfire: need-bench build/bench build/python
-	$(PYTHON) bench/wildfire.py --build build/bench $(BENCH)
+	$(PYTHON) bench/wildfire_trainer.py --build build/bench $(BENCH)
 
 bench-wildfire-torch: need-bench build/bench build/python
 	$(PYTHON) bench/torch_wildfire.py --build build/bench $(BENCH)
