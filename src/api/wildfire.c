@@ -150,7 +150,7 @@ void plait_wildfire_free(plait_wildfire *fire)
 {
     if (!fire || (fire->learners && session_is_inherited(fire->learners->owner)))
         return;
-    if (fire->rounds) {
+    if (fire->learners && fire->rounds) {
         comm_lock(fire->learners);
         wildfire_end(fire->rounds, &(fault){PLAIT_ERROR_ABORTED, "it has been freed"});
         wildfire_free(fire->rounds);

@@ -58,7 +58,7 @@ static void add_suspect(void *context, int rank, channel *via)
     if (known == ATTENDANCE_SILENT)
         names_add(&found->silent, rank);
     else if (known == ATTENDANCE_ABSENT ||
-             (known == ATTENDANCE_UNKNOWN && via && !via->heard && !call->serves))
+             (known == ATTENDANCE_UNKNOWN && call && via && !via->heard && !call->serves))
         names_add(&found->absent, rank);
     else if (via || !call)
         names_add(&found->others, rank);

@@ -64,11 +64,11 @@ static plait_status add_era(course *self, remnant *view, fault *why)
         remnant_release(view);
         return is_new ? fault_no_memory(why) : PLAIT_OK;
     }
-    if (last && last->first == self->first)
-        era_free(last);
     added->first = self->first;
     added->view = view;
     list_append(&self->eras, &added->link);
+    if (last && last->first == self->first)
+        era_free(last);
     return PLAIT_OK;
 }
 

@@ -108,6 +108,7 @@ plait_status group_open(group wanted, const group *parent, const int *ranks, gro
     if (status != PLAIT_OK)
         goto close_plans;
     *out = wanted;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the copy holds the members */
     return open_parts(out, why);
 
 close_plans:

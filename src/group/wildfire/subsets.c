@@ -38,8 +38,10 @@ static int find_factor(int length, int most)
 static void add_dimensions(rota *self, int length)
 {
     while (length > 1) {
-        self->sizes[self->dimension_count] = find_factor(length, self->group_size);
-        length /= self->sizes[self->dimension_count++];
+        int factor = find_factor(length, MAX(self->group_size, 2));
+
+        self->sizes[self->dimension_count++] = factor;
+        length /= factor;
     }
 }
 
