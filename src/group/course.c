@@ -51,7 +51,10 @@ static bool has_all_hosts(const group *owner, const remnant *view)
 /* Takes over the view. */
 static plait_status add_era(course *self, remnant *view, fault *why)
 {
-    era *last = list_item_or_null(&self->eras, self->eras.previous, offsetof(era, link));
+    era *last = NULL;
+
+    list_each (each, &self->eras, era, link)
+        last = each;
 
     if (view && !has_all_hosts(self->owner, view)) {
         remnant_release(view);
@@ -215,7 +218,8 @@ plait_status course_create(group *owner, course **out, fault *why)
     self->listening.on_news.run = on_news;
     health_subscribe(owner->shared->wellbeing, &self->listening);
     *out = self;
-    on_news(&self->listening.on_news);
+    if (health_stamp(owner->shared->wellbeing) && begin_round(self, why) != PLAIT_OK)
+        give_up(self);
     return PLAIT_OK;
 }
 

@@ -94,8 +94,8 @@ plait_status group_open(group wanted, const group *parent, const int *ranks, gro
         if (members[i] == shared->rank)
             wanted.rank = i;
     }
-    wanted.members = members;
 
+    wanted.members = members;
     if (!wanted.cache.where) {
         placement *where = !ranks && shared->whole ? placement_hold(shared->whole) : NULL;
 
@@ -107,8 +107,7 @@ plait_status group_open(group wanted, const group *parent, const int *ranks, gro
         scope_open(shared->core, wanted.id, members, wanted.size, wanted.rank, &wanted.home, why);
     if (status != PLAIT_OK)
         goto close_plans;
-    *out = wanted;
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the copy holds the members */
+    *out = wanted; /* NOLINT(clang-analyzer-unix.Malloc): the copy holds the members */
     return open_parts(out, why);
 
 close_plans:

@@ -15,7 +15,8 @@
 #define RUN_NS (600 * SECOND_NS)
 
 static const char *program_name;
-static uint64_t present_seed;
+static char crash_line[64];
+static size_t crash_line_bytes;
 
 void world_fail(const world *self, const char *format, ...)
 {
@@ -45,8 +46,8 @@ void world_tell(const world *self, const char *format, ...)
 
 static void name_the_seed(int signal_number)
 {
-    dprintf(STDOUT_FILENO, "seed %" PRIu64 " fails: signal %d\n", present_seed, signal_number);
-    _exit(1);
+    (void)signal_number;
+    _exit(write(STDOUT_FILENO, crash_line, crash_line_bytes) < 0 ? 2 : 1);
 }
 
 /* ---- Setting up ---- */
@@ -165,7 +166,8 @@ static void play(uint64_t seed, bool is_verbose, tallies *seen)
     char fabric_text[64] = "no fabric";
 
     memset(&self, 0, sizeof self);
-    present_seed = seed;
+    crash_line_bytes =
+        (size_t)snprintf(crash_line, sizeof crash_line, "seed %" PRIu64 " fails: a crash\n", seed);
     self.seen = seen;
     self.is_verbose = is_verbose;
     draw_job(&self, seed, fabric_text, sizeof fabric_text);

@@ -297,7 +297,7 @@ bool share_has_input(const trial *whole, int rank, const share *self)
     share fresh;
 
     share_prepare(whole, rank, &fresh);
-    for (int i = 0; i < block_count(whole, rank, STORE_INPUT); i++) {
+    for (int i = 0; fresh.given.send.base && i < block_count(whole, rank, STORE_INPUT); i++) {
         is_same &= !memcmp((const char *)self->given.send.base + input->offsets[i] * bytes,
                            (const char *)fresh.given.send.base + input->offsets[i] * bytes,
                            input->counts[i] * bytes);

@@ -8,9 +8,11 @@
 #include "support/seed.h"
 #include "wildfire/camp.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot stand in parentheses */
 #define each_seed(seed) for (uint64_t seed = first_seed; (seed) < first_seed + seed_count; (seed)++)
 #define each_learner(it, in)                                                                       \
     for (learner *it = (in)->learners; it < (in)->learners + (in)->job.size; it++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define expect(in, condition)                                                                      \
     do {                                                                                           \
         if (!(condition))                                                                          \
@@ -66,7 +68,7 @@ TEST(the_mean_is_conserved)
         for (int turn = 1; turn <= 40; turn++) {
             learner *stalled = &in->learners[draw_rank(in)];
 
-            camp_run(in, turn * 10 * MILLISECOND_NS);
+            camp_run(in, 10 * MILLISECOND_NS * turn);
             cluster_cut(in->job.net, draw_rank(in), draw_rank(in), 0);
             cluster_freeze(in->job.net, stalled->rank);
             cluster_schedule(in->job.net,
@@ -157,7 +159,7 @@ TEST(the_spread_shrinks_geometrically)
             it->period_ns += seed % 4 == 3 && it->rank < in->group_size ? 120 * MILLISECOND_NS : 0;
         camp_start(in);
         for (int stretch = 1; stretch <= 3; stretch++) {
-            camp_run(in, stretch * 2 * SECOND_NS);
+            camp_run(in, 2 * SECOND_NS * stretch);
             expect(in, camp_spread(in) < MAX(spread / 2, ROUNDING));
             spread = camp_spread(in);
         }
@@ -281,7 +283,7 @@ TEST(a_learner_that_finishes_early_blocks_nobody)
         camp_run(in, FOREVER_NS);
         each_learner (it, in)
             expect(in, it->status == PLAIT_OK &&
-                           it->retired_ns < 2 * 20 * it->period_ns + 2 * in->limit_ns);
+                           it->retired_ns < it->period_ns * 2 * 20 + 2 * in->limit_ns);
         camp_free(in);
     }
 }

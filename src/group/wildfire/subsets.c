@@ -30,15 +30,17 @@ static int find_factor(int length, int most)
 
     while (factor > 1 && length % factor)
         factor--;
-    for (int above = most + 1; factor == 1; above++)
-        factor = length % above ? 1 : above;
+    if (factor > 1)
+        return factor;
+    for (factor = 2; length % factor;)
+        factor++;
     return factor;
 }
 
 static void add_dimensions(rota *self, int length)
 {
     while (length > 1) {
-        int factor = find_factor(length, MAX(self->group_size, 2));
+        int factor = find_factor(length, self->group_size);
 
         self->sizes[self->dimension_count++] = factor;
         length /= factor;
