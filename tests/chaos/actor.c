@@ -205,7 +205,7 @@ static void grow(actor *self)
     for (int i = 0; grown->rank == 0 && i < self->joiners; i++) {
         process *joiner = &in->ranks[first + i];
 
-        in->waiting_count--;
+        in->waiting_count -= in->waiting_count > 0; /* two sides may each have let it in */
         if (joiner->has_started || joiner->is_dead)
             continue;
         world_tell(in, "rank %d joins", joiner->rank);
