@@ -86,7 +86,7 @@ static void draft(agreement *self)
             set_flip(survivors, i);
         else if (self->delegates[i].is_spared)
             set_flip(value_set_of(self, self->draft, SET_SPARED), i);
-        else if (self->delegates[i].has_exited)
+        else if (engine_fate(self->home->core, self->given.members[i]) == FATE_EXITED)
             set_flip(value_set_of(self, self->draft, SET_EXITED), i);
     }
     for (int odd; (odd = find_odd_one(self, survivors)) >= 0;)

@@ -101,7 +101,7 @@ static void connect_ends(void *subject)
     if (own->frozen || ends[0]->is_severed || (other->frozen && !other->dead)) {
         ends[0]->dialed_ns = own->frozen ? home->now_ns : ends[0]->dialed_ns;
         if (home->now_ns - ends[0]->dialed_ns >= home->shape.limits.peer_timeout_ns)
-            lose(ends[0], FATE_UNREACHED, "cannot be reached, so it is stopped or cut off");
+            lose(ends[0], FATE_UNREACHED, "has not answered a dial, so it is stopped or cut off");
         else
             cluster_plan(home, home->now_ns + REDIAL_NS, connect_ends, subject);
         return;

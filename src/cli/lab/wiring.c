@@ -173,11 +173,9 @@ static plait_status await_carrier(void *context, int node, fault *why)
     return status;
 }
 
-/* A link that is slowed keeps its bucket, or a packet in its queue could be too long ever to leave.
- */
 static void limit_port(lab *self, int arc, double rate_bps)
 {
-    double burst = bucket_bytes(MAX(rate_bps, arc_rate_bps(self->plan.graph, arc)));
+    double burst = bucket_bytes(rate_bps);
     double queue = MIN(rate_bps / 8 * QUEUE_SECONDS + burst, QUEUE_BYTES_MAX);
 
     script_add(&self->script,
