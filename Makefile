@@ -5,7 +5,7 @@ TORCH ?= 2.16.0
 OLDER_TORCH ?= 2.13.0
 PYTHON = TORCH_EXTENSIONS_DIR=$(CURDIR)/build/python/extensions PYTHONDONTWRITEBYTECODE= \
     build/python/bin/python
-TEST = ctest --output-on-failure --no-tests=error --parallel 3 --test-dir
+TEST = ctest --output-on-failure --no-tests=error --parallel 4 --test-dir
 
 options_library =
 options_demo = -DPLAIT_EXAMPLES=ON
