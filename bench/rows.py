@@ -1,8 +1,10 @@
-"""A figure from the lab, beside its target."""
+"""A figure of an experiment, beside its target."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,8 @@ class Row:
     ratio: float
     least: float | None = None
     most: float | None = None
+    # What the ratio and the details were made from, for the record.
+    figures: dict[str, Any] = field(default_factory=dict)
 
     @property
     def judged(self) -> bool:
@@ -19,9 +23,14 @@ class Row:
 
     @property
     def met(self) -> bool:
-        return (self.least or 0) <= self.ratio <= (self.most or float("inf"))
+        least = -math.inf if self.least is None else self.least
+        return least <= self.ratio <= (math.inf if self.most is None else self.most)
+
+    @property
+    def limits(self) -> str:
+        signs = ((">=", self.least), ("<=", self.most))
+        return ", ".join(f"{sign} {limit:g}" for sign, limit in signs if limit is not None)
 
     def __str__(self) -> str:
-        limits = [f"{sign} {n}" for sign, n in ((">=", self.least), ("<=", self.most)) if n]
-        verdict = f"{'met' if self.met else 'missed':6} {', '.join(limits)}" if self.judged else ""
+        verdict = f"{'met' if self.met else 'missed':6} {self.limits}" if self.judged else ""
         return f"{self.name:50}{self.details:66}{self.ratio:6.3f}  {verdict}".rstrip()
