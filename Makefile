@@ -131,6 +131,9 @@ clean:
 need-%: always
 	@scripts/install-packages $*
 
+build/bench: need-bench
+build/release: need-test
+
 build/python: always
 	scripts/setup-python $@ $(TORCH)
 
