@@ -5,6 +5,7 @@ TORCH ?= 2.16.0
 OLDER_TORCH ?= 2.13.0
 PYTHON = TORCH_EXTENSIONS_DIR=$(CURDIR)/build/python/extensions PYTHONDONTWRITEBYTECODE= \
     build/python/bin/python
+SUMMARY = python3 -B bench/summary.py --build build/bench
 TEST = ctest --output-on-failure --no-tests=error --parallel 4 --test-dir
 
 options_library =
@@ -20,6 +21,7 @@ options_fuzz = $(options_asan) -DPLAIT_FUZZ=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO="-
 
 .PHONY: all install demo soak bench bench-host bench-cpu bench-lab bench-packets bench-wildfire \
     bench-wildfire-torch bench-pool bench-pool-core bench-pool-lab bench-pool-sim \
+    bench-budgets bench-summary results results-pages \
     test test-quick test-python test-conformance test-wheel run-tests \
     lint format clean help always
 .NOTPARALLEL:
@@ -33,10 +35,12 @@ help:
 	@echo "make bench       all of these comparisons; for one, BENCH=--help has options"
 	@echo "  bench-host       with MPI and Gloo on this host"
 	@echo "  bench-cpu        of CPU time for a gigabyte over TCP"
+	@echo "  bench-budgets    of memory, and the time to start, train, plan and simulate"
 	@echo "  bench-lab        with bounds, Open MPI and Gloo on emulated fabrics"
 	@echo "  bench-packets    of ways of spraying, in the packet simulator"
 	@echo "  bench-wildfire   of Wildfire with synchronous training; bench-wildfire-torch in PyTorch"
 	@echo "  bench-pool       of the pool: bench-pool-core, bench-pool-lab and bench-pool-sim"
+	@echo "make results     make bench, and then results-pages, which writes its figures into the docs"
 	@echo "make soak        20 minutes of mixed collectives while links fail"
 	@echo "make test        the linters, and all tests with and without sanitizers"
 	@echo "make test-quick  the C tests without sanitizers"
@@ -54,9 +58,25 @@ demo: need-demo build/demo
 	build/demo/bin/plait run -n 4 -- build/demo/bin/train --least-accuracy 86
 	@scripts/show-bcube build/demo/bin/plait
 
+# Those on real sockets come first, since they are the likeliest to miss.
 bench:
-	@$(MAKE) --keep-going --no-print-directory bench-host bench-cpu bench-lab bench-packets \
-	    bench-wildfire bench-wildfire-torch bench-pool-core bench-pool-sim
+	@since=$$(date +%s); $(MAKE) --keep-going --no-print-directory bench-host bench-cpu \
+	    bench-pool-core bench-budgets bench-lab bench-wildfire bench-wildfire-torch \
+	    bench-pool-sim bench-packets; \
+	    passed=$$?; $(SUMMARY) --since $$since && test $$passed -eq 0
+
+bench-summary:
+	@$(SUMMARY)
+
+results:
+	@$(MAKE) --no-print-directory bench; passed=$$?; \
+	    $(MAKE) --no-print-directory results-pages && test $$passed -eq 0
+
+results-pages: build/python
+	$(PYTHON) bench/results.py --build build/bench
+
+bench-budgets: need-bench build/bench
+	python3 -B bench/budgets.py --build build/bench $(BENCH)
 
 bench-host: need-bench build/bench build/python
 	$(PYTHON) bench/compare.py --build build/bench $(BENCH)
@@ -88,7 +108,7 @@ bench-pool-lab: need-bench build/bench build/python
 	$(PYTHON) bench/fabrics.py --build build/bench --only aggregation,sharing,pool_faults
 
 bench-pool-core: need-bench build/bench
-	build/bench/bin/bench_aggregator build/bench/bin/plait
+	python3 -B bench/pool_core.py --build build/bench
 
 test-quick: need-test build/release
 	$(TEST) build/release

@@ -7,6 +7,25 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    where = "configured as make bench does; the records are in results, beside it"
+    parser.add_argument("--build", type=Path, required=True, metavar="DIR", help=where)
+    return parser
+
+
+def add_only(parser: argparse.ArgumentParser, choices: Sequence[str], flag: str = "--only") -> None:
+    some = "some of " + ", ".join(choices)
+    parser.add_argument(flag, type=list_of(choices), default=choices, metavar="LIST", help=some)
+
+
+def has_defaults(parser: argparse.ArgumentParser, given: argparse.Namespace, *free: str) -> bool:
+    """Whether no option differs from its default, but for --build and those that are named."""
+    defaults = vars(parser.parse_args(["--build", str(given.build)]))
+    return all(getattr(given, key) == value for key, value in defaults.items() if key not in free)
 
 
 def size_list(text: str) -> tuple[int, ...]:

@@ -13,18 +13,20 @@ import importlib.util
 import itertools
 import json
 import os
-import platform
-import re
 import shlex
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import cli
 import host
 import jobs
+import records
+import suites
 import tables
 import targets
+from rows import Row
 from tables import LIBRARY_NAMES, TRANSPORT_NAMES
 from targets import TORCH_BACKENDS, Case, Figure
 
@@ -32,16 +34,11 @@ LABEL = "measured on real sockets and shared memory of one host"
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = cli.make_parser(__doc__)
     add, positive = parser.add_argument, cli.at_least(1)
-    add("--build", type=Path, required=True, metavar="DIR", help="built with -DPLAIT_BENCH=ON")
-    for flag, choices in (
-        ("--only", targets.SUITES),
-        ("--transport", targets.TRANSPORTS),
-        ("--collective", ("allreduce", *targets.OTHERS)),
-    ):
-        some = "some of " + ", ".join(choices)
-        add(flag, type=cli.list_of(choices), default=choices, metavar="LIST", help=some)
+    cli.add_only(parser, targets.SUITES)
+    cli.add_only(parser, targets.TRANSPORTS, "--transport")
+    cli.add_only(parser, ("allreduce", *targets.OTHERS), "--collective")
     extras = cli.list_of(("gloo", "preload"))
     add("--without", type=extras, default=[], metavar="LIST", help="some of gloo, preload")
     add("--sizes", type=cli.size_list, metavar="LIST", help="instead of a suite's own: 8,32K,16M")
@@ -65,13 +62,13 @@ def select_cases(arguments: argparse.Namespace) -> list[Case]:
     ]
 
 
-def gloo_jobs(cases: list[Case]) -> dict[str, list[Case]]:
+def gloo_cases(cases: list[Case]) -> list[Case]:
     """Where Gloo is shown and not judged, one job serves a whole suite and both transports."""
-    by_suite: dict[str, dict[str, Case]] = {}
-    for case in cases:
-        if "gloo" not in case.peers:
-            by_suite.setdefault(case.suite, {}).setdefault(case.collective, case)
-    return {suite: list(each.values()) for suite, each in by_suite.items()}
+    return list({case.collective: case for case in cases if "gloo" not in case.peers}.values())
+
+
+def by_suite(cases: list[Case]) -> dict[str, list[Case]]:
+    return {name: list(each) for name, each in itertools.groupby(cases, lambda case: case.suite)}
 
 
 def find_obstacle(machine: host.Machine, cases: list[Case], with_gloo: bool) -> str | None:
@@ -86,15 +83,6 @@ def find_obstacle(machine: host.Machine, cases: list[Case], with_gloo: bool) -> 
     if with_gloo and not importlib.util.find_spec("torch"):
         return f"{sys.executable} has no torch; use one that has, or pass --without gloo"
     return None if len(machine.cpus) == 2 else "the comparison needs two cores"
-
-
-def describe_hardware(machine: host.Machine) -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") / (1 << 30)
-    return (
-        f"{model[1] if model else platform.machine()}, CPUs {machine.cpus[0]} and "
-        f"{machine.cpus[1]} of {os.cpu_count()}, {memory_gib:.0f} GiB, Linux {platform.release()}"
-    )
 
 
 def verify_transports(machine: host.Machine, cases: list[Case]) -> list[str]:
@@ -152,59 +140,29 @@ def measure_gloo(
         return {}
 
 
-@dataclasses.dataclass
-class Outcome:
-    hardware: str
-    versions: list[str]
-    figures: list[Figure] = dataclasses.field(default_factory=list)
-    errors: list[str] = dataclasses.field(default_factory=list)
-
-    @property
-    def verdicts(self) -> list[str]:
-        verdicts = (figure.verdict(name) for figure in self.figures for name in figure.subjects)
-        return [verdict for verdict in verdicts if verdict]
-
-    @property
-    def passed(self) -> bool:
-        return not self.errors and all(verdict == "met" for verdict in self.verdicts)
-
-    def record(self) -> dict[str, object]:
-        return {
-            "label": LABEL,
-            "hardware": self.hardware,
-            "versions": self.versions,
-            "figures": [tables.record(figure) for figure in self.figures],
-            "errors": self.errors,
-            "passed": self.passed,
-        }
-
-
 def compare(
     machine: host.Machine, cases: list[Case], repeats: int, flags: list[str], with_gloo: bool
-) -> Outcome:
-    outcome = Outcome(describe_hardware(machine), verify_transports(machine, cases))
-    outcome.versions += [f"PyTorch {importlib.metadata.version('torch')}"] if with_gloo else []
-    settings = [f"{k}={v}" for k, v in os.environ.items() if re.match(r"PLAIT_(?!.*KEY)", k)]
-    print(f"{outcome.hardware}\n{'; '.join(outcome.versions + settings)}")
-    print(f"Microseconds a call on float32, {LABEL}.")
-    print(f"Medians of {repeats} runs. The ratio is plait's time over the faster peer's.")
-    waiting, gloo_times = gloo_jobs(cases if with_gloo else []), {}
-    if waiting:
-        print("Beside the MPIs, Gloo has one run, and no part in the ratio.")
-    for (suite, _), group in itertools.groupby(cases, lambda case: (case.suite, case.transport)):
+) -> list[Row]:
+    """Takes the cases of one suite. If jobs fail, that is a further row, and a miss."""
+    errors: list[str] = []
+    rows = []
+    beside = gloo_cases(cases) if with_gloo else []
+    gloo_times = measure_gloo(machine, beside, flags, errors) if beside else {}
+    for _, group in itertools.groupby(cases, lambda case: case.transport):
         table, shown = list(group), []
         print(tables.heading(table), flush=True)
-        if suite in waiting:
-            gloo_times[suite] = measure_gloo(machine, waiting.pop(suite), flags, outcome.errors)
         for case in table:
-            figures = measure(machine, case, repeats, flags, outcome.errors)
-            add_times(figures, "gloo", gloo_times.get(suite, {}))
-            print(tables.rows(figures), flush=True)
+            figures = measure(machine, case, repeats, flags, errors)
+            add_times(figures, "gloo", gloo_times)
+            print(tables.lines(figures), flush=True)
             shown += figures
         if table[0].preloaded:
             print(tables.preload_table(shown), flush=True)
-        outcome.figures += shown
-    return outcome
+        rows += [tables.row(figure, subject) for figure in shown for subject in figure.subjects]
+    if errors:
+        details = "; ".join(error.splitlines()[0][:100] for error in errors)
+        rows.append(Row("jobs that failed", details, len(errors), None, 0, {"errors": errors}))
+    return rows
 
 
 def print_commands(
@@ -216,8 +174,9 @@ def print_commands(
                 print(shlex.join(host.torch_command(machine, library, [case], flags)))
             else:
                 print(shlex.join(host.command(machine, library, case, flags)))
-    for together in gloo_jobs(cases if with_gloo else []).values():
-        print(shlex.join(host.torch_command(machine, "gloo", together, flags)))
+    for together in map(gloo_cases, by_suite(cases).values()):
+        if together and with_gloo:
+            print(shlex.join(host.torch_command(machine, "gloo", together, flags)))
 
 
 def main() -> int:
@@ -237,12 +196,24 @@ def main() -> int:
     if obstacle := find_obstacle(machine, cases, with_gloo):
         sys.exit(obstacle)
 
-    outcome = compare(machine, cases, arguments.repeats, flags, with_gloo)
-    checked = f"{len(outcome.errors)} jobs failed" if outcome.errors else "all values were right"
-    print(f"\n{outcome.verdicts.count('met')} of {len(outcome.verdicts)} targets met; {checked}.")
+    versions = verify_transports(machine, cases)
+    versions += [f"PyTorch {importlib.metadata.version('torch')}"] if with_gloo else []
+    print(f"On CPUs {machine.cpus[0]} and {machine.cpus[1]} of {records.hardware()['cpu']}")
+    print("; ".join(versions + records.settings()))
+    print(f"Microseconds a call on float32, {LABEL}.")
+    print(f"Medians of {arguments.repeats} runs. The ratio is plait's time over the faster peer's.")
+    print("Beside the MPIs, Gloo has one run, and no part in the ratio.")
+    about, rows = {"label": LABEL, "versions": versions}, []
+    for suite, own_cases in by_suite(cases).items():
+        started = time.monotonic()
+        own_rows = compare(machine, own_cases, arguments.repeats, flags, with_gloo)
+        if cli.has_defaults(parser, arguments, "only", "json", "timeout"):
+            records.save(arguments.build, f"host_{suite}", about, own_rows, started)
+        rows += own_rows
     if arguments.json:
-        arguments.json.write_text(json.dumps(outcome.record(), indent=1) + "\n")
-    return 0 if outcome.passed else 1
+        written = dict(about, hardware=records.hardware(), rows=list(map(dataclasses.asdict, rows)))
+        arguments.json.write_text(json.dumps(written, indent=1) + "\n")
+    return suites.conclude(rows, failed=[])
 
 
 if __name__ == "__main__":

@@ -36,6 +36,11 @@ class Output(NamedTuple):
     err: str
 
 
+class Training(NamedTuple):
+    accuracy_percent: float
+    seconds: float
+
+
 def torch_program(name: str, backend: str) -> list[str]:
     """The arguments of env that make a rank of one of the programs over torch.distributed."""
     program = str(Path(__file__).resolve().with_name(name))
@@ -92,6 +97,14 @@ def parse_reports(text: str, ranks: int, count: int) -> list[Report]:
     if len(reports) != count:
         raise JobError(f"the output has {len(reports)} reports instead of {count}: {text[:500]!r}")
     return reports
+
+
+def parse_training(text: str) -> Training:
+    """From the example trainer's last epoch."""
+    found = re.search(r"epoch (\d+)/\1: .*accuracy ([\d.]+)%, ([\d.]+) s \(", text)
+    if not found or "the weights are identical" not in text:
+        raise JobError(f"the trainer did not end with the same weights everywhere: {text[-500:]!r}")
+    return Training(float(found[2]), float(found[3]))
 
 
 def torch_time_us(row: dict[str, Any]) -> float:

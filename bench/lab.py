@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-import re
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,25 @@ from typing import Any
 import host
 import jobs
 from targets import MIB
+
+BCUBE = "bcube:3x3@200Mbit"
+TORUS = "torus:3x3@200Mbit,100Mbit"
+ONE_RAIL = "rails:9@200Mbit"
+TWO_RAILS = "rails:9@200Mbit,200Mbit"
+UNEVEN_RAILS = "rails:4@400Mbit,100Mbit"
+LEAF_SPINE = "leafspine:2x4x4@200Mbit"
+CAPPED_FLOWS = "leafspine:2x8x1@200Mbit,50Mbit"
+# Each with the share of its optimum that all-reduce must reach.
+REGULAR = {
+    ONE_RAIL: 0.9,
+    TWO_RAILS: 0.9,
+    UNEVEN_RAILS: 0.9,
+    BCUBE: 0.9,
+    f"{BCUBE} --fail h0/eth0": 0.85,
+    TORUS: 0.9,
+    "ring:4@200Mbit": 0.9,
+}
+IRREGULAR = {f"random:{seed}@100Mbit,200Mbit,400Mbit": 0.85 for seed in range(1, 11)}
 
 # Open MPI's rings. Its block form of reduce-scatter has none, so that takes recursive halving.
 OPENMPI_ALGORITHMS = {
@@ -60,6 +79,12 @@ class Lab:
     def command(self, fabric: str, *options: str) -> list[str]:
         name, *failures = fabric.split()
         return [self.plait, "lab", "--quiet", "--no-prefix", *failures, *options, name, "--"]
+
+    @functools.cache  # noqa: B019 - there is one lab
+    def links(self, fabric: str) -> list[dict[str, Any]]:
+        with tempfile.NamedTemporaryFile("r") as report:
+            jobs.execute([*self.command(fabric, "--report", report.name), "true"], self.timeout_s)
+            return list(json.load(report)["links"])
 
     def time(self, trial: Trial, words: list[str], timeout_s: float | None = None) -> float:
         plan = self.ask("plan", trial)
@@ -108,8 +133,4 @@ class Lab:
     def training_s(self, fabric: str) -> float:
         """One epoch of the example trainer, as it reports it."""
         words = [*self.command(fabric), str(self.programs / "train"), "--epochs", "1"]
-        output = jobs.execute(words, self.timeout_s).out
-        found = re.search(r"epoch 1/1: .*, ([\d.]+) s \(", output)
-        if not found:
-            raise jobs.JobError(f"the trainer printed no time: {output[-500:]!r}")
-        return float(found[1])
+        return jobs.parse_training(jobs.execute(words, self.timeout_s).out).seconds

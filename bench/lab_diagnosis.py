@@ -8,23 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jobs
-from lab import Lab
+from lab import BCUBE, CAPPED_FLOWS, LEAF_SPINE, ONE_RAIL, TORUS, TWO_RAILS, UNEVEN_RAILS, Lab
 from rows import Row
 
 RUNS = 3
 LATE_S = 1
 PAUSE = "200ms"
-# With one NIC a host, a job has no fabric.
-ONE_NIC = "rails:9@200Mbit"
-HEALTHY = (
-    "rails:9@200Mbit,200Mbit",
-    "rails:4@400Mbit,100Mbit",
-    "rails:9@200Mbit",
-    "bcube:3x3@200Mbit",
-    "torus:3x3@200Mbit,100Mbit",
-    "leafspine:2x4x4@200Mbit",
-    "leafspine:2x8x1@200Mbit,50Mbit",
-)
+HEALTHY = (TWO_RAILS, UNEVEN_RAILS, ONE_RAIL, BCUBE, TORUS, LEAF_SPINE, CAPPED_FLOWS)
 
 
 @dataclass(frozen=True)
@@ -52,16 +42,17 @@ class Planted:
 
 
 PLANTED = (
-    Planted("rails:9@200Mbit,200Mbit", ("h4/eth1",), "100Mbit", "h2/eth0", 7),
-    Planted("rails:4@400Mbit,100Mbit", ("h0/eth0",), "40Mbit", "h3/eth1", 2),
-    Planted("rails:9@200Mbit", ("h8/eth0",), "50Mbit", "h8/eth0", 0),
-    Planted("bcube:3x3@200Mbit", ("h1/eth0",), "50Mbit", "h5/eth1", 3),
-    Planted("torus:3x3@200Mbit,100Mbit", ("h0/eth0", "h1/eth1"), "100Mbit", "h4/eth2", 8),
-    Planted("leafspine:2x4x4@200Mbit", ("h5/eth0",), "140Mbit", "h0/eth0", 6),
+    Planted(TWO_RAILS, ("h4/eth1",), "100Mbit", "h2/eth0", 7),
+    Planted(UNEVEN_RAILS, ("h0/eth0",), "40Mbit", "h3/eth1", 2),
+    Planted(ONE_RAIL, ("h8/eth0",), "50Mbit", "h8/eth0", 0),
+    Planted(BCUBE, ("h1/eth0",), "50Mbit", "h5/eth1", 3),
+    Planted(TORUS, ("h0/eth0", "h1/eth1"), "100Mbit", "h4/eth2", 8),
+    Planted(LEAF_SPINE, ("h5/eth0",), "140Mbit", "h0/eth0", 6),
 )
+CASES = (*((fabric, None) for fabric in HEALTHY), *((each.fabric, each) for each in PLANTED))
 
 
-def doctor_names(lab: Lab, fabric: str, planted: Planted | None = None, file: str = "") -> set[str]:
+def doctor_names(lab: Lab, fabric: str, planted: Planted | None, file: str) -> set[str]:
     """Such as "mtu h2/eth0" and "late 7". The late rank starts late."""
     script = '"$@" || [ $? = 1 ]'
     if planted:
@@ -96,32 +87,35 @@ def names_in(output: str) -> set[str]:
     }
 
 
-def exactly(name: str, runs: list[set[str]], wanted: set[str]) -> Row:
-    """The share of the runs that name what is wanted, and nothing else."""
+def exactly(fabric: str, remark: str, runs: list[set[str]], planted: Planted | None) -> Row:
+    """The share of the runs that name what was planted, and nothing else."""
+    wanted = planted.names if planted else set()
     details = ", ".join(sorted(wanted)) or "nothing"
     for word, names in (
         ("missed", {each for run in runs for each in wanted - run}),
         ("also", {each for run in runs for each in run - wanted}),
     ):
         details += f"; {word} {', '.join(sorted(names))}" if names else ""
-    return Row(name, details, runs.count(wanted) / len(runs), 1)
+    figures = dict(fabric=fabric, remark=remark, planted=bool(planted), wanted=sorted(wanted))
+    figures["runs"] = [sorted(run) for run in runs]
+    return Row(fabric + remark, details, runs.count(wanted) / len(runs), 1, figures=figures)
 
 
 def doctor(lab: Lab) -> Iterator[Row]:
     """The share of runs in which plait doctor names exactly what was planted"""
-    for fabric, planted in (*((f, None) for f in HEALTHY), *((p.fabric, p) for p in PLANTED)):
+    for fabric, planted in CASES:
         for file in ("", fabric):
             runs = [doctor_names(lab, fabric, planted, file) for _ in range(RUNS)]
-            name = fabric + (", with its file" if file else "")
-            yield exactly(name, runs, planted.names if planted else set())
+            yield exactly(fabric, ", with its file" if file else "", runs, planted)
 
 
 def report(lab: Lab) -> Iterator[Row]:
     """The share of runs in which plait report names exactly what was planted"""
-    for fabric, planted in (*((f, None) for f in HEALTHY), *((p.fabric, p) for p in PLANTED)):
+    for fabric, planted in CASES:
         settings = {"": "PLAIT_FABRIC=", ", with its file": f"PLAIT_FABRIC={fabric}"}
-        if fabric == ONE_NIC:
+        # With one NIC a host, a job has no fabric.
+        if fabric == ONE_RAIL:
             settings[", with no fabric"] = "PLAIT_IFACES=^mgmt"
         for remark, setting in settings.items():
             runs = [report_names(lab, fabric, planted, setting) for _ in range(RUNS)]
-            yield exactly(fabric + remark, runs, planted.names if planted else set())
+            yield exactly(fabric, remark, runs, planted)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import dataclasses
 import json
 import math
 import statistics
@@ -11,15 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import jobs
 from jobs import JobError
-from lab import Lab, Trial
+from lab import BCUBE, REGULAR, TWO_RAILS, Lab, Trial
 from lab_timeline import Timeline, endure, named_ranks
 from rows import Row
 from targets import MIB
 
-RAILS = "rails:9@200Mbit,200Mbit"
-BCUBE = "bcube:3x3@200Mbit"
 RANKS = 9
 # Small calls resolve a stall to 40 ms, and large ones reach the links' rate.
 SMALL, LARGE = MIB, 16 * MIB
@@ -29,6 +26,7 @@ SHARE = 0.85
 CARRIER_STALL_S, SILENCE_STALL_S = 0.5, 2
 SETTLE_S, RETURN_S = 3, 10
 NAMING_S, RESUMING_S = 1, 2
+ELASTIC_COST = 1.1
 
 # Long enough for the start and the first calls; for three large calls on any fabric here.
 LEAD_S, WINDOW_S = 3, 3
@@ -58,6 +56,9 @@ class Outage:
     def name(self) -> str:
         return f"{self.fabric.split('@')[0]} {self.action}{', flapping' if self.flaps else ''}"
 
+    def figures(self, run: Timeline, **more: object) -> dict[str, object]:
+        return {**dataclasses.asdict(self), **more, **run.outline()}
+
     def run(self, lab: Lab, size: int, lasts_s: float, after_s: float) -> Timeline:
         turns = 2 * round(lasts_s / FLAP_S / 2) if self.flaps else 2
         actions = (self.action, f"restore:{self.part}")
@@ -66,14 +67,14 @@ class Outage:
 
 
 OUTAGES = (
-    Outage(RAILS, "cut:h0/eth1", CARRIER_STALL_S),
-    Outage(RAILS, "silence:h4/eth0", SILENCE_STALL_S),
+    Outage(TWO_RAILS, "cut:h0/eth1", CARRIER_STALL_S),
+    Outage(TWO_RAILS, "silence:h4/eth0", SILENCE_STALL_S),
     Outage(BCUBE, "cut:h0/eth1", CARRIER_STALL_S),
     Outage(BCUBE, "silence:h4/eth0", SILENCE_STALL_S),
-    Outage(RAILS, "silence:h4/eth0:in", SILENCE_STALL_S),
+    Outage(TWO_RAILS, "silence:h4/eth0:in", SILENCE_STALL_S),
     Outage(BCUBE, "cut:sw0_1", CARRIER_STALL_S),
     Outage(BCUBE, "cut:h4/eth0", CARRIER_STALL_S, flaps=True),
-    Outage(RAILS, f"slow:h4/eth0:{SLOW_BPS // 10**6}Mbit", None, lasts_s=9),
+    Outage(TWO_RAILS, f"slow:h4/eth0:{SLOW_BPS // 10**6}Mbit", None, lasts_s=9),
     Outage(BCUBE, "silence:h2/eth1", None, lasts_s=2),
 )
 
@@ -85,24 +86,23 @@ def optimum_s(lab: Lab, fabric: str, *failed: str) -> float:
 
 def slowed_optimum_s(lab: Lab, fabric: str, nic: str) -> float:
     """No generator has one slow link, so this writes the fabric out."""
+    links = lab.links(fabric)
+    ends = sorted({end for link in links for end in link["ends"]})
+    hosts: dict[str, dict[str, str]] = {}
+    for host, name in (end.split("/") for end in ends if "/" in end):
+        hosts.setdefault(host, {})[name] = ""
+    rates = [SLOW_BPS if nic in link["ends"] else link["rate_bps"] for link in links]
+    written = {
+        "version": 1,
+        "hosts": hosts,
+        "switches": [end for end in ends if "/" not in end],
+        "links": [
+            {"between": link["ends"], "rate": f"{rate / 1e6:g}Mbit"}
+            for link, rate in zip(links, rates)
+        ],
+    }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "fabric.json")
-        jobs.execute([*lab.command(fabric, "--report", str(path)), "true"], lab.timeout_s)
-        links = json.loads(path.read_text())["links"]
-        ends = sorted({end for link in links for end in link["ends"]})
-        hosts: dict[str, dict[str, str]] = {}
-        for host, name in (end.split("/") for end in ends if "/" in end):
-            hosts.setdefault(host, {})[name] = ""
-        rates = [SLOW_BPS if nic in link["ends"] else link["rate_bps"] for link in links]
-        written = {
-            "version": 1,
-            "hosts": hosts,
-            "switches": [end for end in ends if "/" not in end],
-            "links": [
-                {"between": link["ends"], "rate": f"{rate / 1e6:g}Mbit"}
-                for link, rate in zip(links, rates)
-            ],
-        }
         path.write_text(json.dumps(written))
         return optimum_s(lab, str(path))
 
@@ -123,16 +123,24 @@ def rate_rows(lab: Lab, outage: Outage) -> Iterator[Row]:
         best_s = (slowed_optimum_s if slows else optimum_s)(lab, outage.fabric, outage.part)
         own_s = run.mean_s(fault + SETTLE_S, repair)
         details = f"bound {best_s:.3f}, plait {own_s:.3f}; {settling(run, fault, repair, best_s)}"
-        yield Row(outage.name, details, best_s / own_s, None if slows else SHARE)
+        times_s = [step.seconds for step in run.steps if fault < step.end <= repair]
+        figures = outage.figures(run, when="during", bound_s=best_s, times_s=times_s)
+        yield Row(outage.name, details, best_s / own_s, None if slows else SHARE, figures=figures)
 
     best_s, own_s = optimum_s(lab, outage.fabric), run.mean_s(repair + RETURN_S)
     details = f"before {run.mean_s(0, fault):.3f}, plait {own_s:.3f}; "
     details += settling(run, repair, math.inf, best_s)
-    name = (
-        f"{'' if outage.lasts_s > SETTLE_S else outage.name}  restored after {outage.lasts_s:g} s"
-    )
+    name = f"{outage.name}, restored after {outage.lasts_s:g} s"
+    figures = outage.figures(run, when="after", bound_s=best_s)
     # A link that has flapped is held off on purpose.
-    yield Row(name, details, best_s / own_s, None if outage.flaps else SHARE)
+    yield Row(name, details, best_s / own_s, None if outage.flaps else SHARE, figures=figures)
+
+
+def stall_row(outage: Outage, run: Timeline, until: float) -> Row:
+    fault = run.events[0]
+    usual_s, stall_s = run.mean_s(0, fault), run.stall_s(fault, until)
+    details, figures = f"a call took {usual_s:.3f} before", outage.figures(run, usual_s=usual_s)
+    return Row(outage.name, details, stall_s, most=outage.stall_s, figures=figures)
 
 
 def stalls(lab: Lab) -> Iterator[Row]:
@@ -140,11 +148,10 @@ def stalls(lab: Lab) -> Iterator[Row]:
     for outage in OUTAGES:
         if outage.stall_s:
             run = outage.run(lab, SMALL, SILENCE_STALL_S + 0.5, 0.5)
-            fault, repair = run.events[0], run.events[-1]
-            details = f"a call took {run.mean_s(0, fault):.3f} before"
-            yield Row(outage.name, details, run.stall_s(fault, repair), most=outage.stall_s)
-    run = endure(lab, BCUBE, SMALL, LEAD_S + 1, [(LEAD_S, "reset:h4")]).require_no_errors()
-    yield Row("bcube:3x3 reset:h4", "", run.stall_s(run.events[0]), most=CARRIER_STALL_S)
+            yield stall_row(outage, run, run.events[-1])
+    reset = Outage(BCUBE, "reset:h4", CARRIER_STALL_S, lasts_s=0)
+    run = endure(lab, reset.fabric, SMALL, LEAD_S + 1, [(LEAD_S, reset.action)])
+    yield stall_row(reset, run.require_no_errors(), math.inf)
 
 
 def faults(lab: Lab) -> Iterator[Row]:
@@ -158,7 +165,7 @@ def long_outage(lab: Lab) -> Iterator[Row]:
     yield from rate_rows(lab, Outage(BCUBE, "silence:h4/eth0", None, lasts_s=120))
 
 
-def loss_rows(run: Timeline, name: str, lost: set[int], naming_s: float | None) -> Iterator[Row]:
+def loss_rows(run: Timeline, name: str, lost: set[int], naming_s: float) -> Iterator[Row]:
     (fault,) = run.events
     survivors = sorted(set(range(RANKS)) - lost)
     errors = [run.first("error", rank, fault) for rank in survivors]
@@ -167,10 +174,12 @@ def loss_rows(run: Timeline, name: str, lost: set[int], naming_s: float | None) 
             raise JobError(f"after {name}, an error names no failed rank: {error}")
     first, last = (pick(error["clock"] for error in errors) for pick in (min, max))
     details = f"named by all; by the first after {first - fault:.3f}"
-    yield Row(name, details, last - fault, most=naming_s)
+    figures = dict(fault=name, until="named", errors=errors, **run.outline())
+    yield Row(name, details, last - fault, most=naming_s, figures=figures)
 
     again = max(run.first("call", rank, fault, ranks=len(survivors))["clock"] for rank in survivors)
-    yield Row("", f"then until all {len(survivors)} end a call", again - last, most=RESUMING_S)
+    details, figures = f"then until all {len(survivors)} end a call", dict(fault=name, until="call")
+    yield Row(name, details, again - last, most=RESUMING_S, figures=figures)
 
 
 def deaths(lab: Lab) -> Iterator[Row]:
@@ -192,10 +201,10 @@ def deaths(lab: Lab) -> Iterator[Row]:
             (fault,) = run.events
             told = (run.first("error", r, fault, status="PLAIT_ERROR_NO_QUORUM") for r in lost)
             last = max(error["clock"] for error in told)
-            yield Row("", "until the other side is told that it has no quorum", last - fault)
+            details = "until the other side is told that it has no quorum"
+            yield Row(action, details, last - fault, figures=dict(fault=action, until="no quorum"))
 
 
-@functools.cache
 def decline(lab: Lab, kind: str) -> list[tuple[float, float]]:
     """The bound and plait's time with none of FAILURES, and after each, in one run."""
     action, parts = FAILURES[kind]
@@ -217,23 +226,9 @@ def failures(lab: Lab) -> Iterator[Row]:
     for kind, (_, parts) in FAILURES.items():
         for count, (best_s, own_s) in enumerate(decline(lab, kind)):
             name = f"{count} {kind} failed {' '.join(parts[:count])}"
-            yield Row(name, f"bound {best_s:.3f}, plait {own_s:.3f}", best_s / own_s, SHARE)
-
-
-def plot_failures(lab: Lab, path: Path) -> None:
-    from matplotlib import pyplot
-
-    figure, panels = pyplot.subplots(1, 2, figsize=(6.4, 3.6), layout="constrained", sharey=True)
-    for axes, kind in zip(panels, FAILURES):
-        best, own = ([8e-6 * LARGE / s for s in each] for each in zip(*decline(lab, kind)))
-        axes.plot(best, color="gray", label="optimum for what is left")
-        axes.plot(own, "o", label="plait, on emulated links")
-        axes.set(xlabel=f"failed {kind}", xticks=range(len(own)))
-    panels[0].set(ylabel="message size over time, Mbit/s", ylim=(0, None))
-    panels[0].legend(frameon=False, loc="lower left")
-    figure.suptitle("All-reduce of 16 MiB on a 3 by 3 BCube, as it fails under a running job")
-    with pyplot.rc_context({"svg.fonttype": "none", "svg.hashsalt": "plait"}):
-        figure.savefig(path, metadata={"Date": None})
+            details = f"bound {best_s:.3f}, plait {own_s:.3f}"
+            figures = dict(kind=kind, count=count, bytes=LARGE, bound_s=best_s, plait_s=own_s)
+            yield Row(name, details, best_s / own_s, SHARE, figures=figures)
 
 
 def steady(lab: Lab, fabric: str, elastic: bool) -> tuple[float, float]:
@@ -242,3 +237,14 @@ def steady(lab: Lab, fabric: str, elastic: bool) -> tuple[float, float]:
     run = endure(lab, fabric, LARGE, seconds, settings=[f"PLAIT_ELASTIC={elastic:d}"])
     steps = run.require_no_errors().between(0)
     return statistics.median(step.seconds for step in steps), run.resident_bytes / MIB
+
+
+def elastic(lab: Lab) -> Iterator[Row]:
+    """16 MiB in place: the time with PLAIT_ELASTIC=1 over that without"""
+    for fabric in REGULAR:
+        plain_s, plain_mib = steady(lab, fabric, elastic=False)
+        own_s, own_mib = steady(lab, fabric, elastic=True)
+        details = f"{own_s:.3f} against {plain_s:.3f}; "
+        details += f"a rank's peak memory {own_mib:.1f} MiB against {plain_mib:.1f}"
+        figures = dict(plain_s=plain_s, plain_mib=plain_mib, elastic_s=own_s, elastic_mib=own_mib)
+        yield Row(fabric, details, own_s / plain_s, most=ELASTIC_COST, figures=figures)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import dataclasses
 import functools
 import math
 import statistics
@@ -42,7 +43,8 @@ def aggregation(lab: Lab) -> Iterator[Row]:
     )
     bound_s = lab.ask("plan", trial)["bound_seconds"]
     details = f"pool {own_s:.3f}, none {none_s:.3f} ({bound_s / none_s:.0%} of its bound)"
-    yield Row(STAR, details, none_s / own_s, SPEED_UP)
+    figures = dict(none_s=none_s, pool_s=own_s, bound_s=bound_s)
+    yield Row(STAR, details, none_s / own_s, SPEED_UP, figures=figures)
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,9 @@ class Outcome:
     def jain(self) -> float:
         return self.total_bps**2 / len(self.rates_bps) / sum(rate**2 for rate in self.rates_bps)
 
+    def figures(self, what: str) -> dict[str, object]:
+        return dict(dataclasses.asdict(self), what=what, part=self.part, jain=self.jain)
+
     def __str__(self) -> str:
         rates = " + ".join(f"{rate / 1e6:.1f}" for rate in self.rates_bps)
         return f"{rates} Mbit/s, {self.part:.1%} aggregated, Jain {self.jain:.3f}"
@@ -159,15 +164,16 @@ def newcomer(lab: Lab, memory: int) -> Iterator[Row]:
         raise JobError(f"the pool was not full: the old jobs went from {before} to {after}")
 
     name = f"a third job, all aggregators {memory // KIB} KiB"
-    yield Row(
-        name,
-        f"the others' aggregated part fell from {before.part:.0%} to {kept:.0%}",
-        kept / before.part,
-    )
+    details = f"the others' aggregated part fell from {before.part:.0%} to {kept:.0%}"
+    figures = dict(what="older jobs", memory=memory, before=before.part, after=kept)
+    yield Row(name, details, kept / before.part, figures=figures)
+
     served = new.reached(0.9 * after.part)
+    name = "seconds from its asking to its share"
     details = f"until a call has ended with it; {served - start:.2f} from the job's start"
-    yield Row("  seconds from its asking to its share", details, served - new.began, most=SHARE_S)
-    yield Row("  Jain's index then", str(after), after.jain, JAIN)
+    figures = dict(what="new job", from_start_s=served - start)
+    yield Row(name, details, served - new.began, most=SHARE_S, figures=figures)
+    yield Row("Jain's index then", str(after), after.jain, JAIN, figures=after.figures("all jobs"))
 
 
 def sharing(lab: Lab) -> Iterator[Row]:
@@ -175,23 +181,32 @@ def sharing(lab: Lab) -> Iterator[Row]:
     memory = scarce_memory(lab)
     larger = MEMORIES[bisect.bisect_right(MEMORIES, memory)]
     static, own = shared(lab, "static", memory), shared(lab, "pool", memory)
-    details = f"at {larger // KIB} KiB it aggregates {shared(lab, 'static', larger).part:.1%}"
-    yield Row(f"the static split's part of {memory // KIB} KiB at {NEAREST}", details, static.part)
-    yield Row("the pool, Jain's index", str(own), own.jain, JAIN)
+    larger_part = shared(lab, "static", larger).part
+    name = f"the static split's part of {memory // KIB} KiB at {NEAREST}"
+    details = f"at {larger // KIB} KiB it aggregates {larger_part:.1%}"
+    figures = dict(what="memory", memory=memory, larger=larger, larger_part=larger_part)
+    yield Row(name, details, static.part, figures=figures)
+
+    yield Row("the pool, Jain's index", str(own), own.jain, JAIN, figures=own.figures("pool"))
     none = three_jobs(lab, "--no-pool")
-    for name, other, least in (
-        ("the static split", static, GAIN),
-        ("first come first served", shared(lab, "first-come", memory), GAIN),
+    for what, other, least in (
+        ("static split", static, GAIN),
+        ("first come, first served", shared(lab, "first-come", memory), GAIN),
         ("no pool", none, None),
     ):
-        yield Row(f"over {name}", str(other), own.total_bps / other.total_bps, least)
+        gain = own.total_bps / other.total_bps
+        yield Row(f"over {what}", str(other), gain, least, figures=other.figures(what))
+
     # Each of four hosts sends an aggregated byte once, and any other 1.5 times.
-    ideal_bps = none.total_bps * 1.5 / (static.part + 1.5 * (1 - static.part))
+    sent = static.part + 1.5 * (1 - static.part)
+    ideal_bps = none.total_bps * 1.5 / sent
+    name = "over a static split with no overhead"
     details = f"{ideal_bps / 1e6:.1f} Mbit/s in all, from its part and the rate with no pool"
-    yield Row("over a static split with no overhead", details, own.total_bps / ideal_bps)
+    yield Row(name, details, own.total_bps / ideal_bps, figures=dict(what="ideal", theory=sent))
+
     small = three_jobs(lab, f"--aggregator-memory={memory}")
     name = f"all aggregators {memory // KIB} KiB, over the static split"
-    yield Row(name, str(small), small.total_bps / static.total_bps)
+    yield Row(name, str(small), small.total_bps / static.total_bps, figures=small.figures("small"))
     yield from newcomer(lab, memory // 2)
 
 
@@ -209,11 +224,12 @@ def pool_faults(lab: Lab) -> Iterator[Row]:
         run = endure(lab, AGGREGATED_STAR, size, lead_s + gone_s + 3.5, events).require_no_errors()
         (struck, mended), job = run.events, Progress(run, size)
         usual_s, hit = run.mean_s(0, struck), next(step for step in run.steps if step.end > struck)
+        next_s, into_s = run.steps[run.steps.index(hit) + 1].seconds, struck - hit.start
+        back_s = job.reached(1, mended) - mended
         details = f"{hit.seconds:.3f}, not {usual_s:.3f}; no pool {none_s:.3f}; "
-        details += f"next {run.steps[run.steps.index(hit) + 1].seconds:.3f}"
-        name = f"{fault}, {struck - hit.start:.2f} s into the call"
-        yield Row(name, details, hit.seconds / none_s)
-        details = f"pool_mends {job.calls()[-1]['pool_mends']}; seconds until one has ended"
-        yield Row(
-            f"  {repair}, and a call on the pool alone", details, job.reached(1, mended) - mended
-        )
+        details += f"next {next_s:.3f}; back after {back_s:.1f}"
+        figures = dict(run.outline(), fault=fault, mends=job.calls()[-1]["pool_mends"])
+        figures.update(usual_s=usual_s, none_s=none_s, into_s=into_s)
+        figures.update(hit_s=hit.seconds, next_s=next_s, back_s=back_s)
+        name = f"{fault}, {into_s:.2f} s into the call"
+        yield Row(name, details, hit.seconds / none_s, figures=figures)

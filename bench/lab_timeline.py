@@ -83,6 +83,10 @@ class Timeline:
                 return line
         raise JobError(f"rank {rank} reported no {kind} {fields or ''}")
 
+    def outline(self) -> Report:
+        """For a record."""
+        return {"events": self.events, "steps": [list(step) for step in self.steps]}
+
     @property
     def resident_bytes(self) -> int:
         return max(int(line["resident_bytes"]) for line in self.lines["end"])

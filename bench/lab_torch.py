@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
-import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -28,9 +26,7 @@ class Steps(NamedTuple):
 
 @functools.cache
 def wiring(lab: Lab, fabric: str) -> Wiring:
-    with tempfile.NamedTemporaryFile("r") as report:
-        jobs.execute([*lab.command(fabric, "--report", report.name), "true"], lab.timeout_s)
-        return Wiring(json.load(report)["links"])
+    return Wiring(lab.links(fabric))
 
 
 def run(

@@ -42,3 +42,20 @@ def marked(text: str, *rows: Row) -> str:
     missed = dict.fromkeys(row.limits for row in rows if not row.met)
     limits = "; ".join(missed).replace(">= ", "≥ ").replace("<= ", "≤ ")
     return f"{text} (**missed**: {limits})" if missed else text
+
+
+def share(row: Row) -> str:
+    return marked(f"{row.ratio:.0%}", row)
+
+
+def ratio(row: Row) -> str:
+    return marked(f"{row.ratio:.2f}", row)
+
+
+def spread(rows: Sequence[Row], form: str = ".2f") -> str:
+    return marked(span((row.ratio for row in rows), form), *rows)
+
+
+def collective(name: str) -> str:
+    """As prose spells it."""
+    return "all-to-all" if name == "alltoall" else name.replace("all", "all-").replace("_", "-")

@@ -28,7 +28,7 @@ class Missing(Exception):
 
 
 class Unreadable(Exception):
-    """A file is not a record of this format."""
+    """A file is not a record of this format, or does not hold what its experiment now gives."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Record:
     commit: str
     changed: bool  # whether the code differed from that commit
     hardware: dict[str, Any]
+    software: dict[str, Any]
     ended: float  # in seconds since 1970
     seconds: float
 
@@ -54,8 +55,14 @@ class Records:
     def __getitem__(self, name: str) -> Any:
         return self.record(name).data
 
-    def rows(self, name: str) -> list[Row]:
-        return self.record(name).rows
+    def rows(self, name: str, /, **figures: object) -> list[Row]:
+        """Those that have these among their figures."""
+        return [row for row in self.record(name).rows if figures.items() <= row.figures.items()]
+
+    def row(self, name: str, /, **figures: object) -> Row:
+        if len(rows := self.rows(name, **figures)) != 1:
+            raise Unreadable(f"the record {name} has {len(rows)} rows with {figures}, and not one")
+        return rows[0]
 
 
 def folder(build: Path) -> Path:
@@ -69,6 +76,26 @@ def hardware() -> dict[str, Any]:
         "cpus": len(os.sched_getaffinity(0)),
         "memory_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"),
         "kernel": platform.release(),
+    }
+
+
+def settings() -> list[str]:
+    """Those that the jobs inherit, less the secrets."""
+    return [f"{k}={v}" for k, v in os.environ.items() if re.match(r"PLAIT_(?!.*KEY)", k)]
+
+
+def software(build: Path) -> dict[str, Any]:
+    def look_up(name: str, paths: Iterable[Path]) -> str:
+        texts = "".join(path.read_text() for path in paths)
+        found = re.search(rf'\b{name}[ =]"(.*)"', texts)
+        return found[1] if found else "unknown"
+
+    compilers = sorted(build.glob("CMakeFiles/*/CMakeCCompiler.cmake"))
+    family, version = (look_up(f"CMAKE_C_COMPILER_{key}", compilers) for key in ("ID", "VERSION"))
+    return {
+        "system": look_up("PRETTY_NAME", Path("/etc").glob("os-release")),
+        "compiler": f"{family.replace('GNU', 'gcc')} {version}",
+        "settings": settings(),
     }
 
 
@@ -94,12 +121,17 @@ def save(
 ) -> None:
     """Takes the monotonic time at which the experiment started, if that is not with the script."""
     seconds = time.monotonic() - started
-    record = Record(data, list(rows), COMMIT, CHANGED, hardware(), time.time(), seconds)
+    origin = (COMMIT, CHANGED, hardware(), software(build))
+    record = Record(data, list(rows), *origin, time.time(), seconds)
     path = folder(build) / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     partial.write_text(json.dumps({"format": FORMAT, **dataclasses.asdict(record)}, indent=1))
     partial.replace(path)
+
+
+def discard(build: Path, name: str) -> None:
+    (folder(build) / f"{name}.json").unlink(missing_ok=True)
 
 
 def read(path: Path) -> Record:

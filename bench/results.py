@@ -6,7 +6,6 @@ What has no record is left as it is, and named.
 
 from __future__ import annotations
 
-import argparse
 import importlib
 import re
 import sys
@@ -15,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import cli
 import records
 from records import Records
 
@@ -103,10 +103,7 @@ def write(root: Path, writers: Writers, found: Records) -> list[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("--build", type=Path, required=True, metavar="DIR", help="the records are beside it")
-    arguments = parser.parse_args()
+    arguments = cli.make_parser(__doc__).parse_args()
     try:
         left = write(records.ROOT, find_writers(), records.load(arguments.build))
     except (PageError, records.Unreadable) as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,8 +22,9 @@ class Row:
 
     @property
     def met(self) -> bool:
-        least = -math.inf if self.least is None else self.least
-        return least <= self.ratio <= (math.inf if self.most is None else self.most)
+        """A ratio that is not a number misses any target."""
+        high_enough = self.least is None or self.ratio >= self.least
+        return high_enough and (self.most is None or self.ratio <= self.most)
 
     @property
     def limits(self) -> str:
@@ -33,4 +33,4 @@ class Row:
 
     def __str__(self) -> str:
         verdict = f"{'met' if self.met else 'missed':6} {self.limits}" if self.judged else ""
-        return f"{self.name:50}{self.details:66}{self.ratio:6.3f}  {verdict}".rstrip()
+        return f"{self.name:49} {self.details:65} {self.ratio:6.3f}  {verdict}".rstrip()

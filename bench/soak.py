@@ -11,10 +11,10 @@ import json
 import random
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 import cli
 import jobs
+import suites
 from rows import Row
 
 HOSTS = 6
@@ -61,35 +61,36 @@ def growth(samples: list[Sample], key: str, seconds: int) -> Row:
         ((peak(rank, 1), peak(rank, 2)) for rank in range(HOSTS)), key=lambda it: it[1] / it[0]
     )
     details = f"{before:,.0f} and then {after:,.0f}, on the rank where it grew most"
-    return Row(f"peak of {key}", details, after / before, most=GROWTH_MOST[key])
+    figures = dict(what=key, before=before, after=after)
+    return Row(f"peak of {key}", details, after / before, most=GROWTH_MOST[key], figures=figures)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--minutes", type=cli.at_least(1), default=20, metavar="N")
-    arguments = parser.parse_args()
+def soak(arguments: argparse.Namespace) -> Iterator[Row]:
+    """Mixed collectives on emulated links that fail: the last third's peak over the middle's"""
     programs, seconds = arguments.build.resolve() / "bin", 60 * arguments.minutes
     events = list(faults(seconds))
     words = [str(programs / "plait"), "lab", "--quiet", "--no-prefix", "--aggregators", AGGREGATOR]
     words += [f"--at={event}" for event in events]
     words += [FABRIC, "--", str(programs / "soak"), str(seconds)]
-    print(
-        f"{arguments.minutes} minutes on emulated links, {FABRIC}, with {len(events) // 2} faults"
-    )
-    try:
-        output = jobs.execute(words, seconds + PATIENCE_S).out
-    except jobs.JobError as error:
-        sys.exit(f"the soak failed: {error}")
+    output = jobs.execute(words, seconds + PATIENCE_S).out
     samples = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
     last = list({each["rank"]: each for each in samples}.values())
-    print(
-        f"{last[0]['calls']:,} calls were right, {last[0]['pool_calls']:,} of them through the "
-        f"pool; {sum(each['failovers'] for each in last):,} paths failed"
-    )
-    rows = [growth(samples, key, seconds) for key in GROWTH_MOST]
-    print(*rows, sep="\n")
-    return 0 if all(row.met for row in rows) else 1
+    figures = dict(last[0], what="calls", faults=len(events) // 2, samples=samples)
+    figures["failovers"] = sum(each["failovers"] for each in last)
+    details = "{calls:,} were right, {pool_calls:,} on the pool; {failovers:,} paths failed"
+    name = f"calls a second, with {figures['faults']} faults"
+    yield Row(name, details.format(**figures), figures["calls"] / seconds, figures=figures)
+    for key in GROWTH_MOST:
+        yield growth(samples, key, seconds)
+
+
+def main() -> int:
+    parser = cli.make_parser(__doc__)
+    parser.add_argument("--minutes", type=cli.at_least(1), default=20, metavar="N")
+    arguments = parser.parse_args()
+    print(f"{arguments.minutes} minutes on {FABRIC}.")
+    build = arguments.build if cli.has_defaults(parser, arguments) else None
+    return suites.run({"soak": soak}, lambda _: arguments, build)
 
 
 if __name__ == "__main__":

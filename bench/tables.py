@@ -1,10 +1,12 @@
-"""Lays out the figures of the comparison on one host, as lines of text and as JSON."""
+"""Lays out the figures of the comparison on one host, as lines of text and as rows for a record."""
 
 from __future__ import annotations
 
 import itertools
+import math
 
 import targets
+from rows import Row
 from targets import Case, Figure
 
 TRANSPORT_NAMES = {"shm": "shared memory", "tcp": "TCP on loopback"}
@@ -68,23 +70,23 @@ def heading(cases: list[Case]) -> str:
     return f"\n{title(case)}\n{line.rstrip()}"
 
 
-def rows(figures: list[Figure]) -> str:
-    lines = []
+def lines(figures: list[Figure]) -> str:
+    texts = []
     for _, group in itertools.groupby(figures, lambda figure: figure.size):
         judged, *in_place = group
         names = (judged.case.own, *judged.case.peers)
         line = row_name(judged) + time_cells(judged, *names) + verdict_cells(judged, names[0])
         line += gloo_cell(judged)
         line += "".join(f" |{'':10}{time_cells(figure, *names)}" for figure in in_place)
-        lines.append(line.rstrip())
-    return "\n".join(lines)
+        texts.append(line.rstrip())
+    return "\n".join(texts)
 
 
 def preload_table(figures: list[Figure]) -> str:
     case = figures[0].case
     mpis = (targets.PRELOADED[name] for name in case.preloaded)
     names = "".join(f" |{name_cells((mpi,))}{'target':>8}{'':8}" for mpi in mpis)
-    lines = [
+    texts = [
         "\nthe same MPI programs under plait's preload, over the faster MPI without it",
         f"{'size':>23}{'without':>10}{names}{gloo_name(case)}",
     ]
@@ -92,22 +94,26 @@ def preload_table(figures: list[Figure]) -> str:
         if figure.placement == case.placements[0]:
             cells = (time_cells(figure, n) + verdict_cells(figure, n) for n in case.preloaded)
             start = row_name(figure) + time_cell(figure.peer_us)
-            lines.append(" |".join((start, *cells)) + gloo_cell(figure))
-    return "\n".join(lines)
+            texts.append(" |".join((start, *cells)) + gloo_cell(figure))
+    return "\n".join(texts)
 
 
-def record(figure: Figure) -> dict[str, object]:
-    case = figure.case
-    return {
-        "suite": case.suite,
+def row(figure: Figure, subject: str) -> Row:
+    """A figure whose job failed has no ratio, and so misses any target."""
+    case, size = figure.case, targets.size_text(figure.size)
+    own_us, ratio = figure.median_us(subject), figure.ratio(subject)
+    figures = {
         "transport": case.transport,
         "collective": case.collective,
         "ranks": case.ranks,
         "size": figure.size,
         "placement": figure.placement,
+        "subject": subject,
+        "own_us": own_us,
+        "peer_us": figure.peer_us,
+        "gloo_us": figure.median_us("gloo"),
         "times_us": figure.times_us,
-        "median_us": {name: figure.median_us(name) for name in figure.times_us},
-        "ratio": {name: figure.ratio(name) for name in figure.subjects},
-        "target": {name: figure.target(name) for name in figure.subjects},
-        "verdict": {name: figure.verdict(name) for name in figure.subjects},
     }
+    name = f"{case.transport} {case.collective} {size}, {LIBRARY_NAMES[subject]}"
+    details = f"{time_cell(own_us).strip()} us against {time_cell(figure.peer_us).strip()}"
+    return Row(name, details, ratio or math.nan, most=figure.target(subject), figures=figures)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 KIB = 1 << 10
 MIB = 1 << 20
+GIB = 1 << 30
 
 SUITES = ("allreduce", "others", "crowded", "torch")
 TRANSPORTS = ("shm", "tcp")
@@ -150,7 +151,7 @@ def ratio_text(ratio: float) -> str:
 
 
 def size_text(size: int) -> str:
-    for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
         if size and size % unit == 0:
             return f"{size // unit} {name}"
     return f"{size} B"

@@ -33,7 +33,7 @@ def figure(plait: list[float], openmpi: list[float], mpich: list[float]) -> Figu
 
 
 def passes(*figures: Figure) -> bool:
-    return compare.Outcome("", [], list(figures)).passed
+    return all(tables.row(each, name).met for each in figures for name in each.subjects)
 
 
 class Verdicts(unittest.TestCase):
@@ -71,7 +71,7 @@ class Verdicts(unittest.TestCase):
         beside = figure([50], [100], [400])
         beside.times_us["gloo"] = [7]
         self.assertEqual(beside.ratio("plait"), 0.5)
-        self.assertRegex(tables.rows([beside]), r"met +\| +7\.00$")
+        self.assertRegex(tables.lines([beside]), r"met +\| +7\.00$")
         backend = Figure(TORCH, MIB, "in_place", {"torch+plait": [34], "gloo": [100]})
         self.assertEqual(backend.verdict("torch+plait"), "missed")
 
