@@ -163,13 +163,21 @@ static double read_rate_prefix(const char **text)
     return 1;
 }
 
+static plait_status refuse_rate(const char *text, fault *why)
+{
+    return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                     "\"%.64s\" is not a rate; write one such as 200Mbit or 2.5Gbit", text);
+}
+
 plait_status parse_rate(const char *text, double *rate_bps, fault *why)
 {
     double value = 0;
-    const char *number_end = read_decimal(text, &value);
-    const char *rest = number_end ? number_end + strspn(number_end, blanks) : "";
+    const char *rest = read_decimal(text, &value);
 
-    if (number_end && !*rest)
+    if (!rest)
+        return refuse_rate(text, why);
+    rest += strspn(rest, blanks);
+    if (!*rest)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
                          "\"%.64s\" is not a rate; add a unit, such as 25Gbit", text);
     value *= read_rate_prefix(&rest);
@@ -181,9 +189,8 @@ plait_status parse_rate(const char *text, double *rate_bps, fault *why)
                          "\"%.64s\" counts bytes, and rates count bits; write one such as 25Gbit, "
                          "with 8 bits to a byte",
                          text);
-    if (!number_end || (*rest && !short_b && !is_any_word(rest, bit_words, COUNT_OF(bit_words))))
-        return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "\"%.64s\" is not a rate; write one such as 200Mbit or 2.5Gbit", text);
+    if (*rest && !short_b && !is_any_word(rest, bit_words, COUNT_OF(bit_words)))
+        return refuse_rate(text, why);
     if (!(value >= 1 && value <= RATE_MAX_BPS))
         return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.64s\" is not a rate from 1bit to %s", text,
                          rate_text(RATE_MAX_BPS));
