@@ -264,7 +264,7 @@ void relay_give_up(relay *self, int rank)
 /* A death splits the tree, and then only the circuits tell of the other part. */
 void relay_linger(relay *self, int64_t wait_ns, bool has_lost_links)
 {
-    int64_t deadline_ns = wait_ns < FOREVER_NS ? clock_now_ns() + wait_ns : FOREVER_NS;
+    int64_t began_ns = clock_now_ns(), deadline_ns = clock_deadline_ns(wait_ns);
     station *own = self ? self->station : NULL;
 
     if (!own)
@@ -283,11 +283,13 @@ void relay_linger(relay *self, int64_t wait_ns, bool has_lost_links)
     vigil_begin(&own->vigil, self->above_fd, silence_ns);
     self->above_fd = -1;
     while (!vigil_advance(&own->vigil) || own->circuits.count) {
+        int64_t now_ns = clock_now_ns();
+
         if (vigil_advance(&own->vigil) && circuits_are_closing(&own->circuits))
-            deadline_ns = MIN(deadline_ns, clock_now_ns() + closing_ns);
-        if (clock_now_ns() >= deadline_ns) {
+            deadline_ns = MIN(deadline_ns, now_ns + closing_ns);
+        if (now_ns >= deadline_ns) {
             log_write(&self->log, LOG_INFO, "stops relaying after %s, with %zu circuits in use",
-                      duration_text(wait_ns), own->circuits.count);
+                      duration_text(now_ns - began_ns), own->circuits.count);
             return;
         }
         serve(own, deadline_ns);
