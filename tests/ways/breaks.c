@@ -89,6 +89,19 @@ static bool reset_busy_extra_path(plait_comm *world)
     return found;
 }
 
+/* The accepting end never writes, so nothing else would tell it of a reset that was lost. */
+static void check_that_extra_paths_are_probed(plait_comm *world)
+{
+    comm_lock(world);
+    list_each (each, &world->owner->net->streams, path, link) {
+        int probes = 0;
+
+        getsockopt(each->fd, SOL_SOCKET, SO_KEEPALIVE, &probes, &(socklen_t){sizeof probes});
+        rank_check(probes || each->number < CONNECTION_FIRST_EXTRA, "an extra path is not probed");
+    }
+    comm_unlock(world);
+}
+
 /* A backed-up NIC is given extra paths on trial, and so is bulk data beside latency traffic. */
 static int reset_extra_paths(int rank, void *unused)
 {
@@ -108,6 +121,8 @@ static int reset_extra_paths(int rank, void *unused)
         must(plait_wait(&request));
         check_numbers(data, 0, 0, BULK);
         free(data);
+        if (rank == 1)
+            check_that_extra_paths_are_probed(world);
     }
     return leave(world);
 }

@@ -1,8 +1,11 @@
 /* Hosts that share no network talk through others, whatever those do meanwhile. */
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "api/session.h"
+#include "io/join/sockets.h"
+#include "io/peers.h"
 #include "jobs/usage.h"
 #include "ways/requests.h"
 #include "ways/wiring.h"
@@ -100,6 +103,54 @@ TEST(only_a_rank_that_can_relay_has_a_thread_for_it_and_that_rests)
     run_on("01 01", (ranks_plan){0}, rest, &(unsigned){0});
 }
 
+static void reset_circuits(plait_comm *world)
+{
+    comm_lock(world);
+    list_each (each, &world->owner->net->streams, path, link) {
+        if (each->is_relayed)
+            socket_reset(each->fd);
+    }
+    comm_unlock(world);
+}
+
+/* The relay hears neither end's reset. The test brings its probes forward, but turns none on. */
+static int abandon_a_circuit(int rank, void *unused)
+{
+    plait_comm *world = join();
+
+    (void)unused;
+    exchange_with_all(world, FEW);
+    if (rank == 1)
+        shell("nft 'table inet wall { chain in { type filter hook input priority 0; "
+              "tcp flags & rst == rst drop; }; }'");
+    usleep(200000); /* for the last receipts, which would show up a reset when sent again */
+    rank_barrier(3);
+
+    int needed = connections(world, -1, false);
+
+    rank_barrier(3);
+    if (rank == 0)
+        reset_circuits(world);
+    while (rank != 1 && !statistic(world, "path_failovers"))
+        usleep(1000);
+    exchange_with_all(world, FEW);
+    rank_barrier(3);
+    if (rank == 1) {
+        shell("nft flush ruleset");
+        for (int fd = 0; fd < DESCRIPTORS_SEARCHED; fd++)
+            setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){1}, sizeof(int));
+        while (connections(world, -1, false) > needed)
+            usleep(1000);
+    }
+    rank_barrier(3);
+    return leave(world);
+}
+
+TEST(a_circuit_that_its_ends_have_given_up_unheard_is_freed)
+{
+    run_on(LINE_OF_3, (ranks_plan){0}, abandon_a_circuit, NULL);
+}
+
 /* ---- Deaths ---- */
 
 typedef struct death {
@@ -189,22 +240,22 @@ TEST(another_rank_of_its_host_takes_over_from_a_killed_relay)
 /* Its kernel goes on acknowledging, so only the receipts from end to end can tell. */
 static int freeze_the_relay(int rank, void *shared)
 {
-    atomic_int *relay = shared;
+    atomic_int *process = shared;
     plait_comm *world = join(), *pair = pair_of(world, 0, 2);
 
     if (pair)
         must(try_allreduce(pair, MANY));
     if (rank == 1)
-        atomic_store(relay, getpid());
+        atomic_store(process, getpid());
     rank_barrier(5);
     if (rank == 0) {
-        kill(atomic_load(relay), SIGSTOP);
-        await_stop(atomic_load(relay));
+        kill(atomic_load(process), SIGSTOP);
+        await_stop(atomic_load(process));
     }
     if (pair)
         must(try_allreduce(pair, MANY));
     if (rank == 0)
-        kill(atomic_load(relay), SIGCONT);
+        kill(atomic_load(process), SIGCONT);
     rank_barrier(5);
     must(plait_finalize(pair));
     return leave(world);
@@ -216,10 +267,10 @@ TEST(a_frozen_relay_is_gone_around)
 
     wiring_create(RING_OF_5, &made);
 
-    atomic_int *relay = ranks_share(sizeof *relay);
+    atomic_int *process = ranks_share(sizeof *process);
 
-    wiring_run(&made, (ranks_plan){0}, freeze_the_relay, relay);
-    ranks_unshare(relay, sizeof *relay);
+    wiring_run(&made, (ranks_plan){0}, freeze_the_relay, process);
+    ranks_unshare(process, sizeof *process);
     wiring_free(&made);
 }
 
@@ -249,6 +300,7 @@ int main(void)
         cmocka_unit_test(cables_with_a_subnet_each_need_no_forwarding),
         cmocka_unit_test(a_relay_makes_and_serves_circuits_while_its_rank_holds_the_lock),
         cmocka_unit_test(only_a_rank_that_can_relay_has_a_thread_for_it_and_that_rests),
+        cmocka_unit_test(a_circuit_that_its_ends_have_given_up_unheard_is_freed),
         cmocka_unit_test(a_killed_relay_is_gone_around),
         cmocka_unit_test(a_killed_relay_without_a_detour_is_named),
         cmocka_unit_test(a_killed_peer_is_not_taken_for_a_relay),

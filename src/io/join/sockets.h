@@ -3,7 +3,9 @@
 #ifndef PLAIT_IO_JOIN_SOCKETS_H
 #define PLAIT_IO_JOIN_SOCKETS_H
 
-#include "base/fault.h"
+#include <errno.h>
+
+#include "base/units.h"
 #include "io/join/address.h"
 
 int socket_listen(const endpoint *at);
@@ -29,6 +31,10 @@ void socket_reset(int fd);
 /* Has the connection fail once the other host has been silent for that long, also while it is idle.
  * With FOREVER_NS this does nothing. */
 void socket_limit_silence(int fd, int64_t silence_ns);
+/* Such a limit for an end that waits to be closed by the other, whose reset a dead link may
+ * swallow. It is there to free descriptors, so it is long, and costs an idle connection a probe in
+ * 15 s. */
+#define SOCKET_STALE_NS (60 * SECOND_NS)
 /* Has the kernel probe the other end every second. A dialer says nothing until it is spoken to, so
  * without that it would not learn of a connection that a dying listener has dropped. */
 void socket_nudge(int fd, bool is_on);

@@ -267,7 +267,7 @@ void circuits_open(circuits *self, const job *members, logger log, int poller, s
     self->poller = poller;
     self->count = 0;
     self->count_max = count_max;
-    self->silence_ns = FOREVER_NS;
+    self->silence_ns = SOCKET_STALE_NS;
     list_init(&self->all);
 }
 

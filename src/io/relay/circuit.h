@@ -37,7 +37,8 @@ void circuits_close(circuits *self);
 /* What has passed through a NIC of the fabric, or FABRIC_NONE. Any thread may ask and read. */
 turnover *circuits_turnover(circuits *self, int nic);
 
-/* From now on, cuts a circuit one of whose neighbouring hosts is silent for that long. */
+/* It cuts a circuit one of whose neighbouring hosts is silent for SOCKET_STALE_NS; from now on, for
+ * that long. */
 void circuits_limit_silence(circuits *self, int64_t silence_ns);
 
 /* Cuts those that a rank whose flag is set has dialed, or that lead to one next. */

@@ -18,6 +18,8 @@ enum {
     STRIKES_MAX = 6,
     /* Then the kernel breaks a silent extra path, and its frames take the others. */
     SILENCE_MS = 2000,
+    /* Of all extra paths that peers have dialed, whose own numbers might be this rank's too. */
+    GUEST_NUMBER = CONNECTION_FIRST_EXTRA + EXTRA_NUMBERS,
 };
 
 void strand_free(sprayer *owner, strand *gone)
@@ -237,8 +239,8 @@ void sprayer_add_extra(sprayer *self, path *added, bool dialed)
         self->counts.open++;
         self->counts.opened++;
     } else if (!dialed && self->guest_count < EXTRAS_MAX) {
-        /* Its number is the peer's, and must not be taken for one of this rank's own. */
-        added->number = CONNECTION_FIRST_EXTRA + EXTRA_NUMBERS;
+        socket_limit_silence(added->fd, SOCKET_STALE_NS);
+        added->number = GUEST_NUMBER;
         self->guests[self->guest_count++] = added;
     } else {
         added->closed = true;
@@ -261,7 +263,7 @@ void sprayer_close(sprayer *self, path *extra)
     extra->closed = self->is_untidy = true;
     extra->kind->abandon(extra);
     socket_reset(extra->fd);
-    if (extra->number < CONNECTION_FIRST_EXTRA + EXTRA_NUMBERS)
+    if (extra->number != GUEST_NUMBER)
         engine_lose_path(self->with.core, extra->rank, extra->number);
 }
 
