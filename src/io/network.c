@@ -3,10 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <unistd.h>
 
 #include "base/bins.h"
 #include "io/copy.h"
+#include "io/join/sockets.h"
+#include "io/join/watch.h"
 #include "io/patrol.h"
 #include "io/segment.h"
 #include "io/thread.h"
@@ -69,13 +70,20 @@ static const shortcut through_memory = {put, peek, pass};
 
 /* ---- Life ---- */
 
+/* For a part with an epoll set of its own. The mark tells its events from those of paths. */
+static plait_status watch_part(network *self, int fd, void *mark, fault *why)
+{
+    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {mark}}))
+        return fault_set(why, PLAIT_ERROR_SYSTEM, "cannot watch an epoll set: %s",
+                         errno_text(errno));
+    return PLAIT_OK;
+}
+
 static plait_status open_dialer(network *self, const settings *options, fault *why)
 {
-    if (connector_create(self->members, options, peers_events(self), &self->dialer, why))
+    if (connector_create(self->members, options, peers_events(self), &self->dialer, why) ||
+        watch_part(self, connector_fd(self->dialer), NULL, why))
         return why->status;
-    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, connector_fd(self->dialer),
-                  &(struct epoll_event){EPOLLIN, {NULL}}) != 0)
-        return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_ctl: %s", errno_text(errno));
 
     int visitors_fd = relay_visitors_fd(self->relay);
     return visitors_fd < 0 ? PLAIT_OK : connector_receive(self->dialer, visitors_fd, why);
@@ -104,8 +112,8 @@ static plait_status open_bundles(network *self, fault *why)
 
 static plait_status open_descriptors(network *self, const settings *options, fault *why)
 {
-    if ((self->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
-        return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_create1: %s", errno_text(errno));
+    if (poller_create(&self->epoll_fd, why))
+        return why->status;
     if (job_capacity(self->members) == 1)
         return PLAIT_OK;
 
@@ -180,9 +188,8 @@ plait_status network_create(job *members, const settings *options, engine_limits
 plait_status network_attach_pool(network *self, switchboard *board, struct pool_client *client,
                                  fault *why)
 {
-    if (epoll_ctl(self->epoll_fd, EPOLL_CTL_ADD, switchboard_fd(board),
-                  &(struct epoll_event){EPOLLIN, {&self->board}}) != 0)
-        return fault_set(why, PLAIT_ERROR_SYSTEM, "epoll_ctl: %s", errno_text(errno));
+    if (watch_part(self, switchboard_fd(board), (void *)&self->board, why))
+        return why->status;
     self->board = board;
     self->pooling = client;
     return PLAIT_OK;
@@ -242,11 +249,8 @@ void network_close(network *self)
     for (int rank = 0; self->core && rank < job_size(self->members); rank++)
         engine_lose_peer(self->core, rank, FATE_ESTRANGED, &why);
     peers_free_paths(self, false);
-    if (self->epoll_fd >= 0)
-        close(self->epoll_fd);
-    if (self->spare_fd >= 0)
-        close(self->spare_fd);
-    self->epoll_fd = self->spare_fd = -1;
+    descriptor_close(&self->epoll_fd);
+    descriptor_close(&self->spare_fd);
     if (self->relay)
         self->lingering = self->relay;
     self->relay = NULL;

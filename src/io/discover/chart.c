@@ -26,12 +26,7 @@ const address *chart_find_address(const fabric_nic *nic, const card *of)
 {
     address wanted;
 
-    if (!address_parse(nic->address, &wanted))
-        return NULL;
-    for (const address *it = of->addresses; it < of->addresses + of->address_count; it++)
-        if (address_compare(it, &wanted) == 0)
-            return it;
-    return NULL;
+    return address_parse(nic->address, &wanted) ? card_find_address(of, &wanted) : NULL;
 }
 
 /* Packets for a porous NIC may come in on any of its subnet. Where it stands for them all, a socket

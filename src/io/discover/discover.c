@@ -17,9 +17,7 @@ static const int64_t least_measuring_ns = SECOND_NS;
 /* More than all other rounds can take together. */
 static const int64_t asking_ns = 16 * SECOND_NS;
 
-static const char arp_advice[] =
-    "NICs of one host answer ARP for each other, which wastes links; set the sysctls "
-    "net.ipv4.conf.all.arp_ignore to 1 and arp_announce to 2";
+static const char arp_advice[] = "NICs of one host answer ARP for each other, " ARP_ADVICE;
 
 typedef struct opinion {
     uint64_t digest; /* 0 without a fabric */

@@ -2,7 +2,6 @@
  * outcome is its status. */
 #include "io/discover/exchange.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -77,7 +76,7 @@ static void line_ready(watch *woken, int64_t now_ns)
 
     (void)now_ns;
     if (got <= 0) {
-        if (!got || (errno != EAGAIN && errno != EINTR))
+        if (!got || !errno_is_passing())
             lose(it, "died or left");
         return;
     }

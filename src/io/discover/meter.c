@@ -1,7 +1,6 @@
 #include "io/discover/meter.h"
 
-#include <stdlib.h>
-
+#include "base/sort.h"
 #include "base/units.h"
 
 /* TCP speeds up, and a rate limiter spends what it has saved. */
@@ -43,13 +42,6 @@ static double rate_between(const struct reading *from, const struct reading *to)
            (double)(to->time_ns - from->time_ns);
 }
 
-static int compare_rates(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-
-    return (a > b) - (a < b);
-}
-
 double meter_rate_bps(const meter *self, bool *steady)
 {
     const struct reading *from = self->readings, *end = from + self->count;
@@ -65,7 +57,7 @@ double meter_rate_bps(const meter *self, bool *steady)
     *steady = false;
     if (!count)
         return 0;
-    qsort(rates, count, sizeof *rates, compare_rates);
+    sort_doubles(rates, count);
     *steady =
         count >= 3 && rates[3 * count / 4] - rates[count / 4] <= steady_spread * rates[count / 2];
     return rates[count / 2];

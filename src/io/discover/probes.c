@@ -1,6 +1,5 @@
 #include "io/discover/probes.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "io/clock.h"
@@ -81,7 +80,7 @@ static void probe_ready(watch *woken, int64_t now_ns)
 
     (void)now_ns;
     if (got <= 0) {
-        if (!got || (errno != EAGAIN && errno != EINTR))
+        if (!got || !errno_is_passing())
             stop(it);
         return;
     }

@@ -83,12 +83,11 @@ static void start_pouring(spout *it)
 static void pin(const card *own, int fd)
 {
     address dialed;
+    const address *published =
+        socket_own_address(fd, &dialed) ? card_find_address(own, &dialed) : NULL;
 
-    if (!socket_own_address(fd, &dialed))
-        return;
-    for (const address *it = own->addresses; it < own->addresses + own->address_count; it++)
-        if (address_compare(it, &dialed) == 0)
-            socket_pin(fd, it);
+    if (published)
+        socket_pin(fd, published);
 }
 
 static void spout_ready(watch *woken, int64_t now_ns)
@@ -96,7 +95,7 @@ static void spout_ready(watch *woken, int64_t now_ns)
     spout *it = OWNER_OF(woken, spout, watch);
     uint8_t request = 0;
     ssize_t got = recv(woken->fd, &request, 1, 0);
-    bool is_open = got < 0 && (errno == EAGAIN || errno == EINTR);
+    bool is_open = got < 0 && errno_is_passing();
 
     (void)now_ns;
     if (got > 0 && !it->began_ns) {

@@ -3,14 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool is_usable(const address *it)
-{
-    return !it->shared && !address_is_loopback(it) && !address_is_link_local(it);
-}
-
 static bool is_on(const address *it, const address *nic)
 {
-    return is_usable(it) && strcmp(it->nic, nic->nic) == 0;
+    return address_is_distinct(it) && strcmp(it->nic, nic->nic) == 0;
 }
 
 static bool opens_nic(const card *of, const address *it)
@@ -18,7 +13,7 @@ static bool opens_nic(const card *of, const address *it)
     for (const address *earlier = of->addresses; earlier < it; earlier++)
         if (is_on(earlier, it))
             return false;
-    return is_usable(it);
+    return address_is_distinct(it);
 }
 
 static int count_nics(const card *of)
@@ -129,7 +124,7 @@ static void number_subnets(const roster *all, subnet_key *keys, subnet_of *subne
         const card *of = roster_site_card(all, site);
 
         for (int i = 0; i < (int)of->address_count; i++)
-            if (is_usable(&of->addresses[i]))
+            if (address_is_distinct(&of->addresses[i]))
                 keys[count++] = (subnet_key){&of->addresses[i], site * CARD_ADDRESSES_MAX + i};
     }
     qsort(keys, (size_t)count, sizeof *keys, compare_subnets);

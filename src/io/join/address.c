@@ -62,6 +62,11 @@ bool address_is_link_local(const address *self)
                              : self->bytes[0] == 0xfe && (self->bytes[1] & 0xc0) == 0x80;
 }
 
+bool address_is_distinct(const address *self)
+{
+    return !self->shared && !address_is_loopback(self) && !address_is_link_local(self);
+}
+
 bool address_subnet_holds(const address *self, const address *other)
 {
     size_t whole = self->prefix_bits / 8, rest = self->prefix_bits % 8;

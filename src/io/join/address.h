@@ -24,6 +24,10 @@ typedef struct address {
     bool porous; /* such a NIC may answer ARP for it */
 } address;
 
+/* The end of a warning about such NICs. */
+#define ARP_ADVICE                                                                                 \
+    "which wastes links; set the sysctls net.ipv4.conf.all.arp_ignore to 1 and arp_announce to 2"
+
 typedef struct endpoint {
     union {
         struct sockaddr any;
@@ -44,6 +48,8 @@ size_t address_size(const address *self);
 int address_compare(const address *a, const address *b);
 bool address_is_loopback(const address *self);
 bool address_is_link_local(const address *self);
+/* Whether it means this host, and only this one, to other hosts. */
+bool address_is_distinct(const address *self);
 bool address_subnet_holds(const address *self, const address *other);
 
 endpoint endpoint_at(const address *host, uint16_t port);

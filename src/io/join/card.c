@@ -95,6 +95,14 @@ bool card_read_newcomer(reader *from, card *out)
     return is_card;
 }
 
+const address *card_find_address(const card *self, const address *wanted)
+{
+    for (const address *it = self->addresses; it < self->addresses + self->address_count; it++)
+        if (address_compare(it, wanted) == 0)
+            return it;
+    return NULL;
+}
+
 const char *card_text_in(const card *self, char *buffer, size_t size)
 {
     if (self->rank == CARD_NO_RANK)

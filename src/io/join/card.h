@@ -47,6 +47,9 @@ bool card_read(reader *from, card *out);
 /* Likewise, but whatever the bytes say, it has no rank. */
 bool card_read_newcomer(reader *from, card *out);
 
+/* The card's own copy of the address, with its NIC and flags; or NULL. */
+const address *card_find_address(const card *self, const address *wanted);
+
 /* "rank 2 (gpu-07)" or "a new rank (gpu-07)". The text lives until the end of the enclosing block.
  */
 const char *card_text_in(const card *self, char *buffer, size_t size);

@@ -1,6 +1,5 @@
 #include "io/join/guests.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -94,7 +93,7 @@ static void guest_ready(watch *woken, int64_t now_ns)
     ssize_t got = recv(woken->fd, it->entry + it->done, sizeof it->entry - it->done, 0);
 
     (void)now_ns;
-    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+    if (got < 0 && errno_is_passing())
         return;
     if (got <= 0 || it->entered) {
         see_off(it->owner, it);

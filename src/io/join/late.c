@@ -84,14 +84,6 @@ static void count_cores(const roster *self, member *late)
     late->crowded = ranks > late->cores;
 }
 
-static bool has_address(const card *of, const address *wanted)
-{
-    for (size_t i = 0; i < of->address_count; i++)
-        if (address_compare(&of->addresses[i], wanted) == 0)
-            return true;
-    return false;
-}
-
 /* A host that has been restarted is another network, but its addresses are its own. */
 static void mark_shared_addresses(const roster *self, member *late)
 {
@@ -101,7 +93,7 @@ static void mark_shared_addresses(const roster *self, member *late)
         it->shared = false;
         for (const member *other = self->members; other < late && !it->shared; other++)
             it->shared = other->card.network != own->network && was_there_for(other, late) &&
-                         has_address(&other->card, it);
+                         card_find_address(&other->card, it);
     }
 }
 

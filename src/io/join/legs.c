@@ -30,6 +30,15 @@ endpoint nic_endpoint(const job *members, int nic, int rank)
     return endpoint_at(job_nic_address(members, nic), job_card(members, rank)->port);
 }
 
+int nic_of_socket(const job *members, int fd)
+{
+    address own;
+
+    return socket_own_address(fd, &own)
+               ? fabric_find_address(job_fabric(members), address_text(&own))
+               : FABRIC_NONE;
+}
+
 static uint32_t place_in_host(const fabric *graph, int nic)
 {
     return (uint32_t)(nic - graph->hosts[graph->nics[nic].host].first_nic);
@@ -86,17 +95,12 @@ uint32_t legs_read_request(const job *members, const hello *claims, hop *onward,
  * them answer ARP for the others, and then the connection has to stay as it is. */
 void legs_pin_accepted(const job *members, int fd, const logger *log)
 {
-    address dialed;
-    int nic = socket_own_address(fd, &dialed)
-                  ? fabric_find_address(job_fabric(members), address_text(&dialed))
-                  : FABRIC_NONE;
+    int nic = nic_of_socket(members, fd);
     const address *own = nic == FABRIC_NONE ? NULL : job_nic_address(members, nic);
 
     if (own && socket_came_through(fd, own))
         socket_pin(fd, own);
     else if (own && *own->nic)
-        log_write(log, LOG_WARN,
-                  "packets for %s come in on another NIC than %s, which wastes links; set the "
-                  "sysctls net.ipv4.conf.all.arp_ignore to 1 and arp_announce to 2",
+        log_write(log, LOG_WARN, "packets for %s come in on another NIC than %s, " ARP_ADVICE,
                   address_text(own), own->nic);
 }

@@ -17,6 +17,9 @@ int site_leader(const job *members, int site);
 /* Where a rank listens on one of its host's NICs. */
 endpoint nic_endpoint(const job *members, int nic, int rank);
 
+/* The NIC of the fabric that has a socket's own address, or FABRIC_NONE. */
+int nic_of_socket(const job *members, int fd);
+
 /* Gives the rank that is to relay for a host. */
 typedef int (*relay_chooser)(void *context, int site);
 

@@ -1,6 +1,5 @@
 #include "io/join/newcomers.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -146,7 +145,7 @@ static bool send_verdict(newcomer *it, int64_t now_ns)
         send(it->watch.fd, it->verdict + it->done, it->verdict_size - it->done, MSG_NOSIGNAL);
 
     if (sent < 0)
-        return errno == EAGAIN || errno == EINTR;
+        return errno_is_passing();
     it->done += (size_t)sent;
     it->deadline_ns = now_ns + it->owner->silence_ns;
     if (it->done == it->verdict_size)
@@ -160,7 +159,7 @@ static void newcomer_ready(watch *woken, int64_t now_ns)
     size_t at = it->stage == STAGE_ENTERING ? it->done : 0;
     ssize_t got = recv(woken->fd, it->entry + at, sizeof it->entry - at, 0);
 
-    if (!got || (got < 0 && errno != EAGAIN && errno != EINTR) ||
+    if (!got || (got < 0 && !errno_is_passing()) ||
         (it->verdict && it->done < it->verdict_size && !send_verdict(it, now_ns))) {
         drop(it);
     } else if (got > 0 && it->stage == STAGE_ENTERING) {

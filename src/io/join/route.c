@@ -8,21 +8,16 @@ typedef enum promise {
     SAME_SUBNET,
 } promise;
 
-static bool reaches_other_hosts(const address *self)
-{
-    return !self->shared && !address_is_loopback(self) && !address_is_link_local(self);
-}
-
 static promise judge(const card *own, const card *peer, const address *target)
 {
     promise best = USELESS;
 
     if (own->network == peer->network)
         return address_is_loopback(target) ? SAME_SUBNET : USELESS;
-    if (!reaches_other_hosts(target))
+    if (!address_is_distinct(target))
         return USELESS;
     for (const address *from = own->addresses; from < own->addresses + own->address_count; from++) {
-        if (reaches_other_hosts(from) && from->family == target->family)
+        if (address_is_distinct(from) && from->family == target->family)
             best = MAX(best, address_subnet_holds(from, target) ? SAME_SUBNET : SAME_FAMILY);
     }
     return best;

@@ -155,6 +155,14 @@ bool socket_own_address(int fd, address *out)
     return address_from_socket(&own.any, out);
 }
 
+int socket_take_error(int fd)
+{
+    int error = 0;
+
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    return error;
+}
+
 /* On a TCP socket, the kernel keeps that NIC's index where others keep their multicast NIC. */
 static int arrival_index(int fd, int family)
 {
@@ -213,7 +221,7 @@ void socket_nudge(int fd, bool is_on)
 /* After a call that moved nothing: 0 if it is worth another. */
 static int await_progress(int fd, short event, int64_t deadline_ns)
 {
-    if (errno != EAGAIN && errno != EINTR)
+    if (!errno_is_passing())
         return -errno;
 
     int64_t now_ns = clock_now_ns();

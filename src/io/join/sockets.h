@@ -24,6 +24,8 @@ int socket_accept(int listener);
 /* False while the socket is not connected. */
 bool socket_peer(int fd, endpoint *out);
 bool socket_own_address(int fd, address *out);
+/* The errno with which a connect has ended, or 0. The kernel tells it once. */
+int socket_take_error(int fd);
 /* Whether an accepted connection's packets came in on the address's NIC. */
 bool socket_came_through(int fd, const address *own);
 /* Ends a connection so that the other end sees a reset, also if a forked child has a copy. */
@@ -38,6 +40,12 @@ void socket_limit_silence(int fd, int64_t silence_ns);
 /* Has the kernel probe the other end every second. A dialer says nothing until it is spoken to, so
  * without that it would not learn of a connection that a dying listener has dropped. */
 void socket_nudge(int fd, bool is_on);
+
+/* After a call on a non-blocking socket has failed: whether errno only says to try again. */
+static inline bool errno_is_passing(void)
+{
+    return errno == EAGAIN || errno == EINTR;
+}
 
 /* These wait, and give 0, -ETIMEDOUT, -ECONNRESET if the other end has closed, or another error. */
 int socket_send_all(int fd, const void *bytes, size_t size, int64_t deadline_ns);

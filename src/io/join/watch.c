@@ -99,7 +99,7 @@ int watch_shake(watch *self, handshake *shake)
         ssize_t got = recv(self->fd, input, MIN(handshake_wants(shake), sizeof input), 0);
 
         if (got < 0)
-            return errno == EAGAIN || errno == EINTR ? 0 : -errno;
+            return errno_is_passing() ? 0 : -errno;
         if (got == 0)
             return -ECONNRESET;
         handshake_feed(shake, input, (size_t)got);

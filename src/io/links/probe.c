@@ -75,13 +75,13 @@ static finding collect(probe *self)
     if (poll(self->connects, (nfds_t)self->count, 0) <= 0)
         return FINDING_PENDING;
     for (struct pollfd *it = self->connects; it < self->connects + self->count; it++) {
-        int error = 0;
-
         if (!it->revents)
             continue;
-        getsockopt(it->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-        if (finding_of(error) != FINDING_PENDING)
-            return finding_of(error);
+
+        finding found = finding_of(socket_take_error(it->fd));
+
+        if (found != FINDING_PENDING)
+            return found;
         descriptor_close(&it->fd);
     }
     return FINDING_PENDING;

@@ -84,20 +84,6 @@ turnover *circuits_turnover(circuits *self, int nic)
     return &self->nics[is_own ? nic - graph->hosts[host].first_nic : FABRIC_HOST_NICS_MAX];
 }
 
-static int nic_of_socket(const job *members, int fd)
-{
-    address own;
-
-    return socket_own_address(fd, &own)
-               ? fabric_find_address(job_fabric(members), address_text(&own))
-               : FABRIC_NONE;
-}
-
-static bool is_passing_error(void)
-{
-    return errno == EAGAIN || errno == EINTR;
-}
-
 /* Returns whether the circuit still stands. */
 static bool pass_on(side *from)
 {
@@ -107,7 +93,7 @@ static bool pass_on(side *from)
 
     to->clogged = false;
     if (got < 0)
-        return is_passing_error();
+        return errno_is_passing();
     if (got == 0) {
         from->hung_up = true;
         if (!from->was_reset)
@@ -123,7 +109,7 @@ static bool pass_on(side *from)
         atomic_fetch_add_explicit(&to->counted->sent_bytes, (size_t)sent, memory_order_relaxed);
     }
     /* What that side sent before it went is still to be passed on, and the end shows there. */
-    if (sent < 0 && !is_passing_error()) {
+    if (sent < 0 && !errno_is_passing()) {
         to->was_reset |= errno != EPIPE;
         sent = got;
     }
@@ -189,10 +175,9 @@ static void turn_down(circuit *self, int error)
 static void hop_ready(watch *woken, int64_t now_ns)
 {
     circuit *self = OWNER_OF(woken, circuit, onward.watch);
-    int error = 0;
+    int error = socket_take_error(woken->fd);
 
     (void)now_ns;
-    getsockopt(woken->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     if (error) {
         turn_down(self, error);
         return;

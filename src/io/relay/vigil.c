@@ -1,6 +1,5 @@
 #include "io/relay/vigil.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -96,7 +95,7 @@ static void ward_ready(watch *woken, int64_t now_ns)
     (void)now_ns;
     if (got > 0 && it->busy)
         relieve(it);
-    else if (got >= 0 || (errno != EAGAIN && errno != EINTR))
+    else if (got >= 0 || !errno_is_passing())
         dismiss(it);
 }
 
