@@ -334,6 +334,30 @@ TEST(one_host_with_shared_memory_needs_no_port_for_data)
     assert_true(ranks_run(&plan, mesh_body, NULL));
 }
 
+static int buffer_two_segments(int rank, void *unused)
+{
+    const int loopback_segment_bytes = 65536;
+    int bytes = 0;
+    mesh pair;
+
+    (void)unused;
+    mesh_join(&pair, NULL);
+    mesh_connect_all(&pair);
+    getsockopt(pair.fds[1 - rank], SOL_SOCKET, SO_SNDBUF, &bytes, &(socklen_t){sizeof bytes});
+    rank_check(bytes > 2 * loopback_segment_bytes, "the send buffer has %d bytes", bytes);
+    mesh_leave(&pair);
+    return 0;
+}
+
+TEST(loopback_has_room_for_several_segments_whatever_tcp_wmem_says)
+{
+    ranks_plan plan = {2, .hosts = cluster(state), .host_of = (const int[]){0, 0},
+                       .environment = ENVIRONMENT("PLAIT_TRANSPORTS=tcp")};
+
+    assert_true(hosts_shell(plan.hosts, 0, "echo 4096 16384 65536 >/proc/sys/net/ipv4/tcp_wmem"));
+    assert_true(ranks_run(&plan, buffer_two_segments, NULL));
+}
+
 #define ON_HOSTS(test) cmocka_unit_test_setup_teardown(test, make_hosts, free_hosts)
 
 int main(void)
@@ -351,6 +375,7 @@ int main(void)
         ON_HOSTS(plait_ifaces_takes_names_prefixes_and_exclusions),
         ON_HOSTS(ranks_known_to_be_local_use_loopback_alone),
         ON_HOSTS(one_host_with_shared_memory_needs_no_port_for_data),
+        ON_HOSTS(loopback_has_room_for_several_segments_whatever_tcp_wmem_says),
     };
 
     hosts_isolate();

@@ -96,6 +96,7 @@ static void take_verdict(attempt *it, int64_t now_ns)
     } else if (verdict == VERDICT_WELCOME) {
         it->dial->fd = watch_release(&it->watch);
         socket_nudge(it->dial->fd, false);
+        socket_fit_buffer(it->dial->fd);
         stop_attempts(it->dial);
     } else if (is_at_relay(it) && (verdict == VERDICT_PORT_CLOSED || verdict == VERDICT_NO_ROUTE)) {
         it->leg++;

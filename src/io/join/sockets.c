@@ -16,6 +16,9 @@
 enum {
     KEEPALIVE_PROBES = 4,
     KEEPALIVE_MAX_S = 32767, /* the kernel's limit */
+    /* Loopback's segments are longer, and those of any Ethernet shorter. */
+    HUGE_SEGMENT_BYTES = 32768,
+    LEAST_BUFFERED_SEGMENTS = 4,
 };
 
 static bool set_option(int fd, int level, int name, int value)
@@ -136,9 +139,32 @@ int socket_dial_from(const address *source, const endpoint *target)
     return has_dialed_itself(fd, target) ? close_with(fd, ECONNREFUSED) : fd;
 }
 
+/* TCP acknowledges a lone segment late, so a send buffer that holds only one waits for a timer
+ * after each. A size that is set ends the kernel's tuning, but with huge segments that has reached
+ * its limit already. The kernel doubles what it is given. */
+void socket_fit_buffer(int fd)
+{
+    struct tcp_info info = {0};
+    int has_bytes = 0;
+
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) ||
+        info.tcpi_advmss < HUGE_SEGMENT_BYTES ||
+        getsockopt(fd, SOL_SOCKET, SO_SNDBUF, &has_bytes, &(socklen_t){sizeof has_bytes}))
+        return;
+
+    int least_bytes = LEAST_BUFFERED_SEGMENTS * (int)info.tcpi_advmss;
+
+    if (has_bytes < least_bytes)
+        set_option(fd, SOL_SOCKET, SO_SNDBUF, least_bytes / 2);
+}
+
 int socket_accept(int listener)
 {
-    return orphans_accept(listener, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = orphans_accept(listener, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    if (fd >= 0)
+        socket_fit_buffer(fd);
+    return fd;
 }
 
 bool socket_peer(int fd, endpoint *out)

@@ -20,6 +20,8 @@ int socket_dial_from(const address *source, const endpoint *target);
 /* Has the socket use only the address's NIC, whatever the routing table prefers. Before Linux 5.7
  * that takes a privilege, and without it this does nothing. */
 void socket_pin(int fd, const address *own);
+/* Once a dial has connected: makes up for a tcp_wmem that is too low for loopback. */
+void socket_fit_buffer(int fd);
 int socket_accept(int listener);
 /* False while the socket is not connected. */
 bool socket_peer(int fd, endpoint *out);
