@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/limits.h"
 #include "base/spelling.h"
@@ -11,22 +10,6 @@
 static const char prefix[] = "PLAIT_";
 static const char blanks[] = " \t\r\n";
 
-/* Copies length characters, less the blanks at both ends. */
-static plait_status copy_trimmed(const char *text, size_t length, char *out, size_t size,
-                                 fault *why)
-{
-    for (; length && strchr(blanks, *text); length--)
-        text++;
-    while (length && strchr(blanks, text[length - 1]))
-        length--;
-    if (length >= size)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.*s\" has more than %zu characters",
-                         (int)MIN(length, 64), text, size - 1);
-    memcpy(out, text, length);
-    out[length] = '\0';
-    return PLAIT_OK;
-}
-
 /* Copies the text up to the separator, and moves past it; to NULL if there is none. */
 static plait_status take_item(const char **text, char separator, char *out, size_t size, fault *why)
 {
@@ -34,28 +17,6 @@ static plait_status take_item(const char **text, char separator, char *out, size
 
     *text = *end ? end + 1 : NULL;
     return copy_trimmed(start, (size_t)(end - start), out, size, why);
-}
-
-static plait_status parse_choice(const char *text, const char *const *choices, size_t count,
-                                 size_t *index, fault *why)
-{
-    char word[64];
-    plait_status status = copy_trimmed(text, strlen(text), word, sizeof word, why);
-
-    if (status)
-        return status;
-    for (*index = 0; *index < count; ++*index)
-        if (strcasecmp(word, choices[*index]) == 0)
-            return PLAIT_OK;
-
-    const char *nearest = spelling_nearest(word, choices, count);
-
-    fault_write(why, PLAIT_ERROR_ARGUMENT, "\"%s\" is not one of", word);
-    for (size_t i = 0; i < count; i++)
-        fault_append(why, "%s %s", i ? "," : "", choices[i]);
-    if (nearest)
-        fault_append(why, "; did you mean %s?", nearest);
-    return PLAIT_ERROR_ARGUMENT;
 }
 
 static plait_status parse_ifaces(const char *text, settings *out, fault *why)

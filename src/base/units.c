@@ -8,6 +8,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/spelling.h"
+
 typedef struct unit {
     const char *spellings[5];
     double factor;
@@ -89,6 +91,42 @@ static bool read_quantity(const char *text, const unit *units, size_t count, dou
         }
     }
     return false;
+}
+
+plait_status copy_trimmed(const char *text, size_t length, char *out, size_t size, fault *why)
+{
+    for (; length && strchr(blanks, *text); length--)
+        text++;
+    while (length && strchr(blanks, text[length - 1]))
+        length--;
+    if (length >= size)
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.*s\" has more than %zu characters",
+                         (int)MIN(length, 64), text, size - 1);
+    memcpy(out, text, length);
+    out[length] = '\0';
+    return PLAIT_OK;
+}
+
+plait_status parse_choice(const char *text, const char *const *choices, size_t count, size_t *index,
+                          fault *why)
+{
+    char word[64];
+    plait_status status = copy_trimmed(text, strlen(text), word, sizeof word, why);
+
+    if (status)
+        return status;
+    for (*index = 0; *index < count; ++*index)
+        if (strcasecmp(word, choices[*index]) == 0)
+            return PLAIT_OK;
+
+    const char *nearest = spelling_nearest(word, choices, count);
+
+    fault_write(why, PLAIT_ERROR_ARGUMENT, "\"%s\" is not one of", word);
+    for (size_t i = 0; i < count; i++)
+        fault_append(why, "%s %s", i ? "," : "", choices[i]);
+    if (nearest)
+        fault_append(why, "; did you mean %s?", nearest);
+    return PLAIT_ERROR_ARGUMENT;
 }
 
 plait_status parse_integer(const char *text, int64_t least, int64_t most, int64_t *value,

@@ -1,4 +1,4 @@
-/* Numbers, sizes, durations and rates as people type them. Pure functions.
+/* Words, numbers, sizes, durations and rates as people type them. Pure functions.
  *
  * A parser's message says what is wrong with the text; the caller adds where it came from. */
 #ifndef PLAIT_BASE_UNITS_H
@@ -25,6 +25,13 @@ static inline int64_t nearest_whole(double value)
 {
     return (int64_t)(2 * value + 1) / 2;
 }
+
+/* Copies length characters, less the blanks at both ends. */
+plait_status copy_trimmed(const char *text, size_t length, char *out, size_t size, fault *why);
+
+/* One of the words, in any case. The message lists them, and names the nearest. */
+plait_status parse_choice(const char *text, const char *const *choices, size_t count, size_t *index,
+                          fault *why);
 
 plait_status parse_integer(const char *text, int64_t least, int64_t most, int64_t *value,
                            fault *why);

@@ -8,7 +8,6 @@
 
 enum {
     NAMED_MAX = 5,
-    RETRIAL_SENDERS = 4,
     /* With these, all pairs are probed in a subnet of up to 33 NICs. */
     FURTHER_STAGES = 3,
 };

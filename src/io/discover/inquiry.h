@@ -5,6 +5,10 @@
 #include "io/discover/crew.h"
 #include "io/discover/survey.h"
 
+enum {
+    RETRIAL_SENDERS = 4 /* the most that send to a NIC in inquire_rate_again */
+};
+
 /* Starts the survey, given as zeros, and infers its networks. It fails, naming them, if some sites
  * cannot be reached at all. */
 plait_status inquire_wiring(crew *team, survey *site, fault *why);
