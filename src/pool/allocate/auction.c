@@ -234,7 +234,8 @@ static bool seat_bidders(auction *self)
         const bidder *its = &self->bidders[who];
 
         for (int i = its->first_stream; i < its->end_stream; i++) {
-            self->streams[i].rate = i == its->first_stream ? its->alone_bps : 0;
+            self->streams[i].rate =
+                i == its->first_stream ? its->alone_bps : self->streams[i].least;
             self->costs[i] = its->alone_bps; /* its unit, until there are prices */
         }
         self->turns[who] = who;

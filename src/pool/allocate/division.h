@@ -21,6 +21,14 @@ typedef enum stacking {
     STACKING_HIGH, /* leaves one switch nearer to the root */
 } stacking;
 
+/* What a sifting does with strands that carry little. */
+typedef enum crumb_rule {
+    CRUMBS_DROPPED,  /* as not worth their connections */
+    CRUMBS_KEPT,     /* if they fill the smallest chunk */
+    CRUMBS_ENLARGED, /* to fill it, at the next auction */
+    CRUMB_RULE_COUNT,
+} crumb_rule;
+
 typedef struct division {
     const allocation_input *given;
     chart map;
@@ -28,8 +36,7 @@ typedef struct division {
     bidder *bidders;
     grant *drafts; /* by stream, with the usual chunk and no slots; host trees have no knots */
     int draft_count;
-    bool keeps_crumbs; /* strands that carry little, which are otherwise not worth their connections
-                        */
+    crumb_rule crumbs;
     bool is_gradual;   /* a sifting may leave a team too many strands, for the next to thin out */
     int *claims;       /* by aggregator: the teams that have it among their roots */
 
@@ -75,6 +82,8 @@ bool floors_restore(division *self);
 
 /* The bytes of one lane that the stream's rate keeps in use. */
 double slots_need_bytes(const division *self, int index);
+/* The rate at which it would fill the smallest chunk. */
+double slots_least_bps(const division *self, int index);
 /* The rate that a stream can count on when its need is cut into chunks. */
 double slots_sure_bps(const division *self, int index);
 /* Sets the slots and chunks of the streams in use, and slows those that they do not quite hold. */

@@ -2,7 +2,7 @@
  * sells on its dearest. The level moves to where all offers for a unit of it add up to a fixed
  * reward. At rest it is as high as the limits allow, and only teams at a bottleneck offer anything.
  *
- * The constants were chosen on 3,500 small cases against a linear program, and on 32 teams
+ * The constants were chosen on 30,000 small cases against a linear program, and on 32 teams
  * scattered over 1,024 hosts. */
 #include "pool/allocate/level.h"
 
@@ -12,8 +12,6 @@
 #include "base/hash.h"
 #include "base/units.h"
 
-/* A team's offer grows by this much if it lacks all of its rate. */
-#define EAGERNESS 3.0
 /* A team trades until its costs are this much as far apart as they were. */
 #define GAP_LEFT 0.3
 /* A round needs no more sweeps once the teams' unrest is this much of the prices' last move. */
@@ -30,7 +28,10 @@ enum {
     REVIEW_ROUNDS = 16, /* between changes of firmness */
     RESTLESS_RATIO = 5, /* of unrest to strain, above which firmness falls again */
     FIRMNESS_MAX = 4096,
-    LAST_DOUBLINGS = 4, /* of firmness, in the second half of a level's work */
+    JOINT_FROM_ROUND = 64,        /* most small levels are nearly at rest by then */
+    JOINT_TRADES_MAX = 8,         /* before each sweep */
+    JOINT_FIRMNESS_MAX = 1 << 20, /* beyond it, a double's last digit would cause unrest */
+    LAST_DOUBLINGS = 4,           /* of firmness, in the second half of a level's work */
 };
 
 static void find_extremes(auction *self, int who)
@@ -41,24 +42,13 @@ static void find_extremes(auction *self, int who)
     for (int i = its->first_stream; i < its->end_stream; i++) {
         if (!self->is_withheld[i] && self->costs[i] < self->costs[cheapest])
             cheapest = i;
-        if (self->streams[i].rate > 0 && (dearest < 0 || self->costs[i] >= self->costs[dearest]))
+        if (self->streams[i].rate > self->streams[i].least &&
+            (dearest < 0 || self->costs[i] >= self->costs[dearest]))
             dearest = i;
     }
     self->climbers[who].cheapest = cheapest;
     self->climbers[who].dearest = dearest < 0 ? cheapest : dearest;
     self->prices.work += (int64_t)2 * (its->end_stream - its->first_stream);
-}
-
-/* As a share of its floor. */
-static double shortfall(const auction *self, const climber *each)
-{
-    return 1 + (self->level * each->speed - each->rate_bps) / each->floor_bps;
-}
-
-/* What the team would pay for one more bit a second. */
-static double offer_of(const auction *self, const climber *each)
-{
-    return (each->base + self->firmness * EAGERNESS * shortfall(self, each)) / each->floor_bps;
 }
 
 /* From one stream to another. Either may be -1, and then the team's rate changes. */
@@ -71,10 +61,10 @@ static void trade(auction *self, climber *each, int from, int to)
     if (to >= 0)
         prices_propose(&self->prices, to, 1);
 
-    double moved =
-        prices_trade(&self->prices, sign * offer_of(self, each),
-                     abs(sign) * self->firmness * EAGERNESS / (each->floor_bps * each->floor_bps),
-                     from >= 0 ? self->streams[from].rate : self->streams[to].top);
+    double most =
+        from >= 0 ? self->streams[from].rate - self->streams[from].least : self->streams[to].top;
+    double moved = prices_trade(&self->prices, sign * climber_offer(self, each),
+                                abs(sign) * climber_fading(self, each), most);
     each->rate_bps += sign * moved;
     if (from >= 0) {
         self->streams[from].rate -= moved;
@@ -102,7 +92,7 @@ static double shop_around(auction *self, int who)
     for (; trades > 0; trades--) {
         find_extremes(self, who);
 
-        double worth = offer_of(self, each);
+        double worth = climber_offer(self, each);
         double low = self->costs[each->cheapest], high = self->costs[each->dearest];
         double gap = (MAX(high, worth) - MIN(low, worth)) * each->floor_bps;
 
@@ -120,10 +110,8 @@ static void move_level(auction *self)
     double price = 0, slope = 0;
 
     for (climber *each = self->climbers; each < self->climbers + self->given->bid_count; each++) {
-        double pace = each->speed / each->floor_bps;
-
-        price += each->speed * offer_of(self, each);
-        slope += self->firmness * EAGERNESS * pace * pace;
+        price += each->speed * climber_offer(self, each);
+        slope += climber_fading(self, each) * each->speed * each->speed;
     }
     self->level = MAX(self->level + (self->reward - price) / slope, 0);
 }
@@ -136,8 +124,8 @@ static double settle(auction *self)
     for (climber *each = self->climbers; each < self->climbers + self->given->bid_count; each++) {
         if (each->is_fixed)
             continue;
-        strain = MAX(strain, fabs(shortfall(self, each)));
-        each->base += self->firmness * EAGERNESS * shortfall(self, each);
+        strain = MAX(strain, fabs(climber_shortfall(self, each)));
+        each->base += self->firmness * EAGERNESS * climber_shortfall(self, each);
     }
     return strain;
 }
@@ -173,9 +161,9 @@ static double sweep(auction *self)
 
 /* Prices only creep while the teams are content with a small overload, and swing if they are too
  * firm for the teams to follow. */
-static void review_firmness(auction *self, double unrest, double strain)
+static void review_firmness(auction *self, double unrest, double strain, double most)
 {
-    if (unrest < strain * self->firmness && self->firmness < FIRMNESS_MAX)
+    if (unrest < strain * self->firmness && self->firmness < most)
         set_firmness(self, 2 * self->firmness);
     else if (unrest > RESTLESS_RATIO * strain * self->firmness && self->firmness > 1)
         set_firmness(self, self->firmness / 2);
@@ -210,10 +198,14 @@ void level_find(auction *self, int64_t work)
     start(self);
     for (int round = 1, survey_round = 1; round <= ROUNDS_MAX && spent < work; round++) {
         double unrest = 0;
-        bool has_time = work - spent > FINE_SWEEPS * self->sweep_work;
+        bool is_fine = is_touchy && work - spent > FINE_SWEEPS * self->sweep_work;
+        bool is_joint =
+            is_touchy && round >= JOINT_FROM_ROUND && work > FINE_SWEEPS * self->sweep_work;
 
-        self->rest = is_touchy && has_time ? AT_FINE_REST : AT_REST;
+        self->rest = is_fine ? AT_FINE_REST : AT_REST;
         for (int i = 0; i < MIN(1 + round / ROUNDS_A_SWEEP, SWEEPS_MAX); i++) {
+            for (int trades = 0; is_joint && trades < JOINT_TRADES_MAX && joint_trade(self);)
+                trades++;
             unrest = sweep(self);
             if (unrest < CALM_SHARE * strain * self->firmness)
                 break;
@@ -231,7 +223,7 @@ void level_find(auction *self, int64_t work)
         unrests += unrest;
         strains += strain;
         if (round % REVIEW_ROUNDS == 0) {
-            review_firmness(self, unrests, strains);
+            review_firmness(self, unrests, strains, is_joint ? JOINT_FIRMNESS_MAX : FIRMNESS_MAX);
             unrests = strains = 0;
         }
         /* When work runs short, it matters more that the rates fit than that they are best. */

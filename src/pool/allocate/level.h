@@ -9,6 +9,8 @@
 /* A level is found when loads, rates and prices are this near to rest, or nearer if that is cheap.
  */
 #define AT_REST 3e-5
+/* A team's offer grows by this much if it lacks all of its rate. */
+#define EAGERNESS 3.0
 
 typedef struct climber {
     bool is_stopped;
@@ -37,6 +39,29 @@ typedef struct auction {
     double rest;     /* how near to it the level must come, for now */
     double firmness; /* a factor on eagerness and on all stiffnesses */
 } auction;
+
+/* As a share of its floor. */
+static inline double climber_shortfall(const auction *self, const climber *each)
+{
+    return 1 + (self->level * each->speed - each->rate_bps) / each->floor_bps;
+}
+
+/* What the team would pay for one more bit a second. */
+static inline double climber_offer(const auction *self, const climber *each)
+{
+    return (each->base + self->firmness * EAGERNESS * climber_shortfall(self, each)) /
+           each->floor_bps;
+}
+
+/* By how much that falls with each bit a second that it gets. */
+static inline double climber_fading(const auction *self, const climber *each)
+{
+    return self->firmness * EAGERNESS / (each->floor_bps * each->floor_bps);
+}
+
+/* Moves the level and all streams in use together, unless those are many. No team may be fixed.
+ * Returns whether it was cut short, so that another would get further. */
+bool joint_trade(auction *self);
 
 /* Starts from the streams' rates, with the climbers' floors and speeds, which it scales. It ends
  * at rest, or after about so much work, when limits may still be overloaded. */

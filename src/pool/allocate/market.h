@@ -16,6 +16,7 @@ typedef struct stream {
     int first_toll, end_toll;
     double top; /* the rate at which it alone would fill a limit */
     double rate;
+    double least; /* of the rates that an auction may give it */
     double speed; /* for market_fill */
     bool is_closed;
 } stream;

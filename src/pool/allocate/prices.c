@@ -177,6 +177,27 @@ double prices_cost(price_list *self, int index)
     return cost / 2;
 }
 
+void prices_couple(price_list *self, int index, const int *others, int count, double *out)
+{
+    const toll *tolls = self->on->tolls;
+    const stream *streams = self->on->streams;
+
+    for (int at = streams[index].first_toll; at < self->watched_ends[index]; at++)
+        if (self->pressures[tolls[at].limit] > 0)
+            self->changes[tolls[at].limit] = self->stiffnesses[tolls[at].limit] * tolls[at].load;
+    for (int i = 0; i < count; i++) {
+        int first = streams[others[i]].first_toll, end = self->watched_ends[others[i]];
+        double slope = 0;
+
+        for (int at = first; at < end; at++)
+            slope += self->changes[tolls[at].limit] * tolls[at].load;
+        out[i] = slope;
+        self->work += CALL_WORK + end - first;
+    }
+    for (int at = streams[index].first_toll; at < self->watched_ends[index]; at++)
+        self->changes[tolls[at].limit] = 0;
+}
+
 void prices_propose(price_list *self, int index, double change)
 {
     const toll *tolls = self->on->tolls;

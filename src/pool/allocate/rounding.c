@@ -21,8 +21,8 @@
 enum {
     PASSES_MAX = 6,
     OPEN_ENDED_PASSES = 3,
-    TRIES_MAX = 16,
-    HOPELESS_TRIES = 4, /* if none of so many is within STRAY_MAX */
+    TRIES_MAX = 8 * CRUMB_RULE_COUNT,
+    HOPELESS_TRIES = 2 * CRUMB_RULE_COUNT, /* if none of so many is within STRAY_MAX */
 };
 
 /* All that a rounding changes. */
@@ -141,7 +141,7 @@ static bool try_roundings(division *self, snapshot first, snapshot best)
         its->aim_bps = first_rate_bps(its, first);
     for (int tries = 0; is_worth_a_try(self, least, tries); tries++) {
         copy(self, now, first);
-        self->keeps_crumbs = tries % 2;
+        self->crumbs = (crumb_rule)(tries % CRUMB_RULE_COUNT);
         if (!division_solve(self, 0) || !round_once(self))
             return false;
 

@@ -6,8 +6,9 @@
 #include "pool/allocate/division.h"
 
 /* A strand goes if the team's other streams can take over all of it but this much of the team's
- * rate. The auction's own errors are smaller. */
+ * rate. The auction's own errors are smaller. Where crumbs count, so does a loss that small. */
 #define TAKEOVER_LOSS 1e-3
+#define FINE_TAKEOVER_LOSS 1e-6
 /* So does one with less than this of what all the team's strands carry. */
 #define CRUMB_SHARE 0.015
 /* And all go if they make the team faster by less than this, which no job could measure. Other
@@ -63,7 +64,8 @@ static void hand_over(sieve *self, const bidder *its, int index)
     market *on = &self->whole->rates;
     const grant *drafts = self->whole->drafts;
     double rate = self->streams[index].rate, left = rate;
-    double loss = TAKEOVER_LOSS * bidder_rate_bps(its, on);
+    double loss = bidder_rate_bps(its, on) *
+                  (self->whole->crumbs == CRUMBS_DROPPED ? TAKEOVER_LOSS : FINE_TAKEOVER_LOSS);
     int heir = index;
 
     market_move(on, &self->streams[index], -rate);
@@ -97,13 +99,28 @@ static void shut(sieve *self, int index)
 
     self->has_lost |= it->rate > 0;
     market_move(&self->whole->rates, it, -it->rate);
+    it->least = 0;
     it->is_closed = true;
+}
+
+/* Whether it needs less than the smallest chunk, and the next auction is to give it that much. */
+static bool is_to_be_enlarged(const sieve *self, int index)
+{
+    return self->whole->crumbs == CRUMBS_ENLARGED && self->streams[index].least == 0 &&
+           slots_sure_bps(self->whole, index) == 0;
+}
+
+static double sure_bps(const sieve *self, int index)
+{
+    return is_to_be_enlarged(self, index) ? self->streams[index].rate
+                                          : slots_sure_bps(self->whole, index);
 }
 
 static void thin_out(sieve *self, const bidder *its)
 {
     const ranked *ranks = &self->ranks[its->first_stream];
-    double least_gain = self->whole->keeps_crumbs ? GAIN_MIN / 2 : GAIN_MIN;
+    bool keeps_crumbs = self->whole->crumbs != CRUMBS_DROPPED;
+    double least_gain = keeps_crumbs ? GAIN_MIN / 2 : GAIN_MIN;
     double carried = 0, sure = self->streams[its->first_stream].rate;
 
     for (int rank = rank_strands(self, its) - 1; rank >= 0; rank--)
@@ -113,16 +130,21 @@ static void thin_out(sieve *self, const bidder *its)
     int most = self->whole->is_gradual ? strands_to_keep(count) : STRANDS_MAX;
     for (int rank = 0; rank < count; rank++) {
         carried += ranks[rank].rate;
-        sure += slots_sure_bps(self->whole, ranks[rank].index);
+        sure += sure_bps(self, ranks[rank].index);
     }
     /* What a team loses by its smaller strands, its largest may win at the next auction. */
     for (int rank = count - 1; rank >= 0; rank--) {
-        bool is_void = slots_sure_bps(self->whole, ranks[rank].index) == 0;
+        int index = ranks[rank].index;
+        bool is_void = sure_bps(self, index) == 0;
         bool is_futile = sure < (1 + least_gain) * its->alone_bps;
-        bool is_crumb = ranks[rank].rate < CRUMB_SHARE * carried && !self->whole->keeps_crumbs;
+        bool is_crumb = ranks[rank].rate < CRUMB_SHARE * carried && !keeps_crumbs;
 
-        if (rank >= most || is_crumb || ((is_void || is_futile) && (rank > 0 || count == 1)))
-            shut(self, ranks[rank].index);
+        if (rank >= most || is_crumb || ((is_void || is_futile) && (rank > 0 || count == 1))) {
+            shut(self, index);
+        } else if (is_to_be_enlarged(self, index)) {
+            self->streams[index].least = slots_least_bps(self->whole, index);
+            self->has_lost = true;
+        }
     }
 }
 

@@ -12,6 +12,8 @@
 #define STALL_HOLDS 8
 /* So that a window of exactly some chunks is not rounded down to one fewer. */
 #define HAIR_BYTES 1e-6
+/* So that a strand still fills the smallest chunk once an auction's errors are trimmed off it. */
+#define LEAST_MARGIN_BYTES 1.0
 /* Remainders go in turns, to teams that have lost more than 1/16 of their rate, then 1/32, and so
  * on. Below the last a larger chunk would hardly be used. */
 enum {
@@ -27,6 +29,11 @@ static double bytes_in(double rate_bps, int64_t time_ns)
 double slots_need_bytes(const division *self, int index)
 {
     return bytes_in(self->rates.streams[index].rate, self->drafts[index].hold_ns);
+}
+
+double slots_least_bps(const division *self, int index)
+{
+    return (CHUNK_BYTES_MIN + LEAST_MARGIN_BYTES) / bytes_in(1, self->drafts[index].hold_ns);
 }
 
 /* The usual chunk, if whole ones fill two slots and the need. Otherwise a smaller one, which keeps

@@ -191,8 +191,10 @@ static int64_t charge_links(division *self, const grant *draft, int workers)
     return chart_gather(&self->map, &self->rates, perches[draft->knots[0].aggregator]);
 }
 
-/* Each level stores a whole chunk on its way up, and again on its way down. */
-static void time_slots(grant *draft, int64_t latency_ns, double top_bps, uint32_t least_bytes)
+/* Each level stores a whole chunk on its way up, and again on its way down. Returns the hold time
+ * with nothing rounded: strands whose costs are equal must not differ by a hair, which max-min can
+ * magnify ten thousand times. */
+static double time_slots(grant *draft, int64_t latency_ns, double top_bps, uint32_t least_bytes)
 {
     int levels = draft->knot_count > 1 ? 2 : 1;
     double bytes_a_ns = top_bps / 8 / SECOND_NS;
@@ -202,15 +204,17 @@ static void time_slots(grant *draft, int64_t latency_ns, double top_bps, uint32_
     bytes = MIN(MAX(bytes, (double)(least_bytes ? least_bytes : USUAL_CHUNK_BYTES_MIN)),
                 CHUNK_BYTES_MAX);
     draft->chunk_bytes = (uint32_t)bytes / CHUNK_BYTES_STEP * CHUNK_BYTES_STEP;
-    wait_ns += 2.0 * levels * draft->chunk_bytes / bytes_a_ns;
-    draft->hold_ns = nearest_whole(MIN(wait_ns, (double)FOREVER_NS));
+
+    double hold_ns = MIN(wait_ns + 2.0 * levels * bytes / bytes_a_ns, (double)FOREVER_NS);
+    draft->hold_ns = (int64_t)hold_ns;
+    return hold_ns;
 }
 
-static void charge_stocks(division *self, int who, const grant *draft)
+static void charge_stocks(division *self, int who, const grant *draft, double hold_ns)
 {
     const allocation_input *given = self->given;
     int owner = given->bids[who].tenant;
-    double lane_bytes = (double)draft->hold_ns / SECOND_NS / 8;
+    double lane_bytes = hold_ns / SECOND_NS / 8;
 
     for (int i = 0; i < draft->knot_count; i++) {
         int index = draft->knots[i].aggregator, fan_in = draft->knots[i].fan_in;
@@ -252,7 +256,8 @@ bool strands_add(division *self, int who, int root, stacking how, int variant)
     }
 
     int64_t latency_ns = charge_links(self, &draft, workers);
-    time_slots(&draft, latency_ns, market_pending_top(&self->rates), self->given->chunk_bytes);
-    charge_stocks(self, who, &draft);
+    double hold_ns =
+        time_slots(&draft, latency_ns, market_pending_top(&self->rates), self->given->chunk_bytes);
+    charge_stocks(self, who, &draft, hold_ns);
     return add_stream(self, who, draft);
 }
