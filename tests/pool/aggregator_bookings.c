@@ -47,7 +47,7 @@ TEST(only_the_bookings_own_key_attaches_and_each_lane_once)
 
     assert_null(rig_attach(&self, first, key));
     sum_once(lanes, 0);
-    expect_metric(&self, "lanes_refused_total 2");
+    expect_metric(&self, "connections_refused_total 2");
     rig_close(&self);
 }
 
@@ -153,8 +153,8 @@ TEST(use_is_reported_and_counted_by_tenant)
         send_booking(&self, pair((char[]){(char)('a' + number), 0}, number));
         send_notice(&self, SUBJECT_CANCEL, number, NULL);
     }
-    expect_metric(&self, "summed_bytes_total{tenant=\"a \\\"b\\\\\"} 8");
-    expect_metric(&self, "received_bytes_total{tenant=\"a \\\"b\\\\\"} 16");
+    expect_metric(&self, "tenant_summed_bytes_total{tenant=\"a \\\"b\\\\\"} 8");
+    expect_metric(&self, "tenant_received_bytes_total{tenant=\"a \\\"b\\\\\"} 16");
     expect_metric(&self, "tenant_booked_bytes{tenant=\"a \\\"b\\\\\"} 3072");
     expect_metric(&self, "tenant_booked_bytes{tenant=\"l\"} 0");
     rig_close(&self);

@@ -185,7 +185,7 @@ TEST(a_team_moves_from_a_dead_aggregator_and_back_to_the_restarted_one)
     plaza_run(&square, SECOND_NS);
     assert_true(team_lease(team) && team_bytes(team, SPINE));
     assert_contains(status(),
-                    "\"leaf0\", \"running\": false, \"memory_bytes\": 0, \"booked_bytes\": 0");
+                    "\"leaf0\", \"enrolled\": false, \"memory_bytes\": 0, \"booked_bytes\": 0");
     plaza_add_site(&square, LEAF0, SCARCE_BYTES);
     plaza_run(&square, SHARE_NS);
     assert_true(team_lease(team) && team_bytes(team, LEAF0));

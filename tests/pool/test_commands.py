@@ -93,22 +93,22 @@ class Pool(unittest.TestCase):
             metrics = self.announced(pool, "metrics")
             words = ("--pool", pool.address, "--listen", "127.0.0.1:0", "--memory", "4M")
             with self.daemon("aggregator", *words, "--metrics", "127.0.0.1:0") as aggregator:
-                shown = self.await_status(pool.address, lambda it: it["aggregators"][0]["running"])
+                shown = self.await_status(pool.address, lambda it: it["aggregators"][0]["enrolled"])
                 self.assertEqual(shown["aggregators"][0]["memory_bytes"], 4 << 20)
                 self.assertEqual(shown["aggregators"][0]["address"], aggregator.address)
                 own = self.scrape(self.announced(aggregator, "metrics"))
                 self.assertEqual(own["plait_aggregator_memory_bytes"], 4 << 20)
-            self.await_status(pool.address, lambda it: not it["aggregators"][0]["running"])
+            self.await_status(pool.address, lambda it: not it["aggregators"][0]["enrolled"])
             samples = self.scrape(metrics)
             text = status(pool.address, KEY).stdout
             of_vision = json.loads(status(pool.address, VISION_KEY, "--json").stdout)
         self.assertEqual((shown["version"], shown["sharing"], shown["teams"]), (1, "pool", []))
         self.assertEqual([it["quota_bytes"] for it in shown["tenants"]], [3 << 19, None, None, 0])
         self.assertEqual([it["name"] for it in of_vision["tenants"]], ["vision"])
-        self.assertEqual(samples['plait_pool_aggregator_up{aggregator="a0"}'], 0)
+        self.assertEqual(samples['plait_pool_aggregator_enrolled{aggregator="a0"}'], 0)
         self.assertEqual(samples['plait_pool_tenant_weight{tenant="speech"}'], 0.5)
         self.assertNotIn('plait_pool_tenant_quota_bytes{tenant="speech"}', samples)
-        self.assertRegex(text, r"\nvision +2 +1\.5M +0 +0 +0\n(.*\n)+a0 .* not running\n")
+        self.assertRegex(text, r"\nvision +2 +1\.5M +0 +0 +0\n(.*\n)+a0 .* not enrolled\n")
         for key in (KEY, VISION_KEY, "not a secret"):
             self.assertNotIn(key, f"{shown} {samples} {text} {pool.log}")
 

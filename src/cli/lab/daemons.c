@@ -258,9 +258,9 @@ static bool has_enrolled(const node *status, const char *name)
     const node *all = field(status, "aggregators");
 
     for (const node *each = all ? all->first : NULL; each; each = each->next) {
-        const node *called = field(each, "name"), *running = field(each, "running");
-        if (called && running && strcmp(called->text, name) == 0)
-            return strcmp(running->text, "true") == 0;
+        const node *called = field(each, "name"), *enrolled = field(each, "enrolled");
+        if (called && enrolled && strcmp(called->text, name) == 0)
+            return strcmp(enrolled->text, "true") == 0;
     }
     return false;
 }

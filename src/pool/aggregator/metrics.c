@@ -55,12 +55,12 @@ void aggregator_write_metrics(const aggregator *self, FILE *out)
     write_plain(out, "memory_bytes", "Its slot memory.", self->setup.self.memory_bytes);
     write_plain(out, "booked_bytes", "Slot memory that bookings hold.", self->booked_bytes);
     write_plain(out, "bookings", "Bookings that it holds.", self->booking_count);
-    write_plain(out, "lanes", "Connections that bookings hold or await.", self->lane_count);
+    write_plain(out, "connections", "Connections that bookings hold or await.", self->lane_count);
     write_by_tenant(out, "tenant_booked_bytes", "Slot memory that a tenant holds.", self,
                     offsetof(account, booked_bytes));
-    write_by_tenant(out, "received_bytes_total", "Bytes of the chunks of all children.", self,
-                    offsetof(account, received_bytes));
-    write_by_tenant(out, "summed_bytes_total", "Bytes of sums, each counted once.", self,
+    write_by_tenant(out, "tenant_received_bytes_total", "Bytes of the chunks of all children.",
+                    self, offsetof(account, received_bytes));
+    write_by_tenant(out, "tenant_summed_bytes_total", "Bytes of sums, each counted once.", self,
                     offsetof(account, summed_bytes));
     write_plain(out, "repeats_total", "Chunks and sums that came again, and were dropped.",
                 self->repeats);
@@ -68,7 +68,7 @@ void aggregator_write_metrics(const aggregator *self, FILE *out)
                    ENDING_COUNT);
     write_by_cause(out, "bookings_refused_total", "Bookings that it could not take.", refusals,
                    self->refusals, REFUSAL_COUNT);
-    write_plain(out, "lanes_refused_total",
-                "Callers with a booking's key whose lane was taken or unknown.",
+    write_plain(out, "connections_refused_total",
+                "Callers with a booking's key whose place was taken or unknown.",
                 self->lanes_refused);
 }

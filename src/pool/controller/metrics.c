@@ -15,12 +15,12 @@ static const metric tenant_metrics[] = {
     {"tenant_summed_bytes_total", "Bytes of sums that aggregators have made for the tenant."},
     {"tenant_leases_total", "Leases that the tenant's teams were offered."},
     {"tenant_recalls_total", "Leases that were recalled to move memory."},
-    {"tenant_breaks_total", "Leases that ended without a recall, at a job's end too."},
+    {"tenant_leases_ended_total", "Leases that ended without a recall, at a job's end too."},
     {"tenant_refusals_total", "The tenant's connections that were refused or broke a rule."},
 };
 
 static const metric site_metrics[] = {
-    {"aggregator_up", "Whether the aggregator is enrolled."},
+    {"aggregator_enrolled", "Whether the aggregator is enrolled."},
     {"aggregator_memory_bytes", "The aggregator's slot memory."},
     {"aggregator_booked_bytes", "What is booked of it."},
     {"aggregator_summed_bytes_total", "Bytes of sums that the aggregator has reported."},

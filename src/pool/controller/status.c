@@ -152,7 +152,7 @@ static void write_json_tenant(const view *from, const account *each)
 static void write_json_site(const view *from, const site *at)
 {
     fprintf(from->out,
-            "%s\n  {\"name\": \"%s\", \"running\": %s, \"memory_bytes\": %zu, "
+            "%s\n  {\"name\": \"%s\", \"enrolled\": %s, \"memory_bytes\": %zu, "
             "\"booked_bytes\": %zu",
             at == from->of->sites ? "" : ",", site_name(from->of, at), json_truth(at->keeper),
             at->has.memory_bytes, booked_at(from, at));
@@ -239,7 +239,7 @@ static void write_table(const view *from)
         fprintf(from->out, "%-16s %8s %8s %8s  %s\n", site_name(self, at),
                 bytes_text(at->has.memory_bytes), bytes_text(booked_at(from, at)),
                 from->is_whole ? bytes_text(at->summed_bytes) : "-",
-                !at->keeper      ? "not running"
+                !at->keeper      ? "not enrolled"
                 : from->is_whole ? at->address
                                  : "-");
     write_entries(from, write_text_entry);
