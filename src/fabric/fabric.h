@@ -126,6 +126,12 @@ const char *link_end_text_in(const fabric *self, link_end end, char *buffer, siz
 /* Covers the graph, rates and latencies, and not names or addresses. */
 uint64_t fabric_digest(const fabric *self);
 
+/* On its host's own list, from 0. */
+static inline int nic_place(const fabric *self, int nic)
+{
+    return nic - self->hosts[self->nics[nic].host].first_nic;
+}
+
 static inline link_end nic_end(int nic)
 {
     return (link_end){.nic = nic, .hub = FABRIC_NONE};

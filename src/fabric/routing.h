@@ -36,9 +36,7 @@ struct routes {
  * discovered fabric gets the same ways as its file. */
 static inline uint64_t nic_lot(const fabric *graph, int nic)
 {
-    int host = graph->nics[nic].host;
-
-    return (uint64_t)host * FABRIC_HOST_NICS_MAX + (uint64_t)(nic - graph->hosts[host].first_nic);
+    return (uint64_t)graph->nics[nic].host * FABRIC_HOST_NICS_MAX + (uint64_t)nic_place(graph, nic);
 }
 
 /* Memory for an answer that is worth keeping; NULL past the bound on those. free releases it. */

@@ -9,12 +9,6 @@ enum {
     FIRST_TABLE = 100,
 };
 
-/* On the host's own list, from 0. */
-static int nic_place(const fabric *graph, int nic)
-{
-    return nic - graph->hosts[graph->nics[nic].host].first_nic;
-}
-
 static int nics_on_network(const fabric *graph, int host, int network)
 {
     int count = 0;
