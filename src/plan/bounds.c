@@ -38,35 +38,50 @@ static double slowest_nic_bps(const fabric *graph, const fabric_network *network
     return rate_bps;
 }
 
-/* Among p parts, each element is sent from one part to another 2(p - 1) times. The parts here are
- * what the networks above the threshold join. Lowers the threshold to the next that differs. */
-static double bound_by_parts(const fabric *graph, const int *blocks, int *leaders,
-                             double *threshold_bps)
+/* The parts are what the networks above the threshold join. One with ranks is led by a host that
+ * has some. Returns the rate of the fastest network that joins nothing. */
+static double find_parts(const fabric *graph, const int *blocks, double threshold_bps, int *leaders)
 {
-    double between_bps = 0, fastest_bps = 0;
-    int parts = 0;
+    double fastest_bps = 0;
 
     sets_part(leaders, graph->host_count);
     for (const fabric_network *each = graph->networks;
          each < graph->networks + graph->network_count; each++) {
         double rate_bps = slowest_nic_bps(graph, each);
 
-        for (int i = 0; i < each->nic_count; i++) {
+        for (int i = 0; rate_bps > threshold_bps && i < each->nic_count; i++) {
             int a = sets_root(leaders, graph->nics[each->nics[0]].host);
             int b = sets_root(leaders, graph->nics[each->nics[i]].host);
 
-            if (rate_bps <= *threshold_bps)
-                between_bps += nic_rate_bps(graph, each->nics[i]);
-            else
-                leaders[blocks[a] ? b : a] = blocks[a] ? a : b;
+            leaders[blocks[a] ? b : a] = blocks[a] ? a : b;
         }
-        if (rate_bps <= *threshold_bps)
+        if (rate_bps <= threshold_bps)
             fastest_bps = MAX(fastest_bps, rate_bps);
+    }
+    return fastest_bps;
+}
+
+/* Among p parts with ranks, each element leaves one for another 2(p - 1) times. A part without
+ * ranks can only pass on what has left one of those, so its links do not count. Lowers the
+ * threshold to the next that differs. */
+static double bound_by_parts(const fabric *graph, const int *blocks, int *leaders,
+                             double *threshold_bps)
+{
+    double fastest_bps = find_parts(graph, blocks, *threshold_bps, leaders), leaving_bps = 0;
+    int parts = 0;
+
+    for (const fabric_network *each = graph->networks;
+         each < graph->networks + graph->network_count; each++) {
+        if (slowest_nic_bps(graph, each) > *threshold_bps)
+            continue;
+        for (int i = 0; i < each->nic_count; i++)
+            if (blocks[sets_root(leaders, graph->nics[each->nics[i]].host)])
+                leaving_bps += nic_rate_bps(graph, each->nics[i]);
     }
     for (int host = 0; host < graph->host_count; host++)
         parts += leaders[host] == host && blocks[host];
     *threshold_bps = 0.9 * fastest_bps;
-    return parts > 1 ? 16 * (parts - 1) / between_bps : 0;
+    return parts > 1 ? 16 * (parts - 1) / leaving_bps : 0;
 }
 
 plait_status bound_allreduce(const fabric *graph, const int *blocks, double *seconds, fault *why)

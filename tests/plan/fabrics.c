@@ -139,6 +139,20 @@ TEST(known_optima_are_reached)
     check_optimum("ring:4@200Mbit", NULL, "split", 0.503);
 }
 
+/* Such as an aggregator's. The ranks' own links must still send 1.5 times the buffer each. */
+TEST(hosts_without_ranks_do_not_lower_the_bound)
+{
+    demand need = {.kind = COLLECTIVE_ALLREDUCE, .block_bytes = MIB_16, .wanted = ALGORITHM_ANY};
+    ground on;
+
+    ground_load("rails:5@200Mbit", &on);
+    ground_place(&on, 4);
+    assert_near(ground_outlook(&on, need).bound_s, 1.5 * 8 * MIB_16 / 200e6, 1e-6);
+    need.block_bytes = 8 * KIB;
+    assert_near(ground_outlook(&on, need).bound_s, 1.5 * 8 * 8 * KIB / 200e6, 1e-6);
+    ground_free(&on);
+}
+
 static double time_on(const char *text, collective kind, algorithm wanted, double *bound_s)
 {
     ground on;
@@ -252,6 +266,7 @@ int main(void)
         cmocka_unit_test(every_algorithm_passes_the_verifier_with_hosts_in_any_order),
         cmocka_unit_test(subgroups_and_several_ranks_a_host_pass_too),
         cmocka_unit_test(known_optima_are_reached),
+        cmocka_unit_test(hosts_without_ranks_do_not_lower_the_bound),
         cmocka_unit_test(the_torus_algorithms_stand_as_theory_says),
         cmocka_unit_test(every_collective_with_a_bound_comes_near_it),
         cmocka_unit_test(nics_on_one_switch_pair_up_by_rate),
