@@ -2,10 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/units.h"
 #include "base/wire.h"
-
-/* The most that a fabric's link may have. */
-#define RATE_BPS_MAX UINT64_C(1000000000000000)
 
 #define WRITER() ((writer){(uint8_t[LETTER_BYTES_MAX]){0}, LETTER_BYTES_MAX, 0})
 
@@ -20,7 +18,12 @@ static const char *verdict(const reader *from, bool is_sound, const char *flaw)
 static bool are_slots_sound(uint32_t slots, uint32_t chunk_bytes)
 {
     return slots >= 1 && slots <= SLOTS_MAX && chunk_bytes >= CHUNK_BYTES_MIN &&
-           chunk_bytes <= CHUNK_BYTES_MAX && chunk_bytes % 64 == 0;
+           chunk_bytes <= CHUNK_BYTES_MAX && chunk_bytes % CHUNK_BYTES_STEP == 0;
+}
+
+static bool is_rate_sound(uint64_t rate_bps, uint64_t least_bps)
+{
+    return rate_bps >= least_bps && rate_bps <= (uint64_t)RATE_MAX_BPS;
 }
 
 static void write_berth(writer *to, const berth *place)
@@ -108,15 +111,15 @@ const char *offer_read(const void *letter, size_t bytes, offer *out)
     out->is_stacked = read_count(&from, 1);
     out->strand_count = (uint32_t)read_count(&from, STRANDS_MAX);
 
-    bool is_sound = out->lease && out->strand_count && out->beside_bps <= RATE_BPS_MAX &&
-                    out->alone_bps && out->alone_bps <= RATE_BPS_MAX && out->hold_ns <= INT64_MAX;
+    bool is_sound = out->lease && out->strand_count && is_rate_sound(out->beside_bps, 0) &&
+                    is_rate_sound(out->alone_bps, 1) && out->hold_ns <= INT64_MAX;
     for (strand_terms *it = out->strands; it < out->strands + out->strand_count; it++) {
         read_berth(&from, &it->place);
         it->slots = read_u32(&from);
         it->chunk_bytes = read_u32(&from);
         it->rate_bps = read_u64(&from);
         is_sound &= it->place.booking && are_slots_sound(it->slots, it->chunk_bytes) &&
-                    it->rate_bps && it->rate_bps <= RATE_BPS_MAX;
+                    is_rate_sound(it->rate_bps, 1);
     }
     return verdict(&from, is_sound, "a malformed offer");
 }
@@ -149,14 +152,14 @@ const char *enrolment_read(const void *letter, size_t bytes, enrolment *out)
     out->lanes_max = read_u32(&from);
     out->holding_count = read_u32(&from);
     return verdict(&from,
-                   out->memory_bytes <= INT64_MAX && out->intake_bps &&
-                       out->intake_bps <= RATE_BPS_MAX && out->holding_count <= out->bookings_max,
+                   out->memory_bytes <= INT64_MAX && is_rate_sound(out->intake_bps, 1) &&
+                       out->holding_count <= out->bookings_max,
                    "a malformed enrolment");
 }
 
 void booking_post(cord *by, subject about, const booking_terms *letter)
 {
-    static const secret none[2];
+    static const secret none;
     writer to = WRITER();
 
     write_u32(&to, letter->booking);
@@ -168,8 +171,8 @@ void booking_post(cord *by, subject about, const booking_terms *letter)
     write_u32(&to, letter->chunk_bytes);
     write_berth(&to, &letter->parent);
     write_bytes(&to, &letter->seasoning, sizeof letter->seasoning);
-    write_bytes(&to, about == SUBJECT_BOOK ? &letter->key : &none[0], sizeof(secret));
-    write_bytes(&to, about == SUBJECT_BOOK ? &letter->parent_key : &none[1], sizeof(secret));
+    write_bytes(&to, about == SUBJECT_BOOK ? &letter->key : &none, sizeof(secret));
+    write_bytes(&to, about == SUBJECT_BOOK ? &letter->parent_key : &none, sizeof(secret));
     cord_post(by, about, to.bytes, to.size);
 }
 

@@ -13,11 +13,14 @@
 #include "pool/keys.h"
 
 enum {
+    /* Two workers each send their buffer once, with an aggregator or without. */
+    WORKERS_TO_GAIN = 3,
     WORKERS_MAX = 4096,
     STRANDS_MAX = 8,
     FAN_IN_MAX = 256,
     SLOTS_MAX = 256,
-    CHUNK_BYTES_MIN = 512, /* a chunk's size is a multiple of 64 */
+    CHUNK_BYTES_MIN = 512,
+    CHUNK_BYTES_STEP = 64, /* a chunk's size is a multiple of it */
     ASK_ADDRESSES_MAX = 32,
     REASON_MAX = 240, /* with the final zero */
 };

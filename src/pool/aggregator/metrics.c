@@ -2,19 +2,13 @@
 #include <inttypes.h>
 
 #include "pool/aggregator/state.h"
+#include "pool/metrics.h"
 
 #define PREFIX "plait_aggregator_"
 
-/* A counter's name ends in _total, as the format has it. */
-static void announce(FILE *out, const char *name, const char *meaning)
-{
-    fprintf(out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n", name, meaning, name,
-            strstr(name, "_total") ? "counter" : "gauge");
-}
-
 static void write_plain(FILE *out, const char *name, const char *meaning, uint64_t value)
 {
-    announce(out, name, meaning);
+    metric_announce(out, PREFIX, name, meaning);
     fprintf(out, PREFIX "%s %" PRIu64 "\n", name, value);
 }
 
@@ -31,7 +25,7 @@ static void write_labelled(FILE *out, const char *name, const char *label, const
 static void write_by_cause(FILE *out, const char *name, const char *meaning,
                            const char *const *causes, const uint64_t *values, size_t count)
 {
-    announce(out, name, meaning);
+    metric_announce(out, PREFIX, name, meaning);
     for (size_t i = 0; i < count; i++)
         write_labelled(out, name, "cause", causes[i], values[i]);
 }
@@ -39,7 +33,7 @@ static void write_by_cause(FILE *out, const char *name, const char *meaning,
 static void write_by_tenant(FILE *out, const char *name, const char *meaning,
                             const aggregator *self, size_t offset)
 {
-    announce(out, name, meaning);
+    metric_announce(out, PREFIX, name, meaning);
     for (const account *it = self->accounts; it < self->accounts + self->account_count; it++)
         write_labelled(out, name, "tenant", it->tenant, load_u64((const uint8_t *)it + offset));
 }

@@ -16,8 +16,6 @@ enum {
     IN_TURN_FACTOR = 8, /* on the work of first come, first served, which has a level a team */
     ROOTS_MIN = 2,
     STACKS_IN_ALL = ROOTS_IN_ALL / 3, /* roots that are also offered with leaves, which cost more */
-    /* Two workers each send their buffer once, with an aggregator or without. */
-    WORKERS_MIN = 3,
 };
 
 static plait_status check_bid(const allocation_input *given, const bid *asked, fault *why)
@@ -44,7 +42,7 @@ static plait_status check_bid(const allocation_input *given, const bid *asked, f
 
 static bool could_gain(const bid *asked)
 {
-    for (int i = 1; asked->worker_count >= WORKERS_MIN && i < asked->worker_count; i++)
+    for (int i = 1; asked->worker_count >= WORKERS_TO_GAIN && i < asked->worker_count; i++)
         if (asked->hosts[i] != asked->hosts[0])
             return true;
     return false;

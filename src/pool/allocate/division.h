@@ -12,7 +12,6 @@
 
 enum {
     ROOTS_MAX = 24, /* that a team may choose among, on one network */
-    CHUNK_BYTES_STEP = 64,
 };
 
 typedef enum stacking {
@@ -37,8 +36,8 @@ typedef struct division {
     grant *drafts; /* by stream, with the usual chunk and no slots; host trees have no knots */
     int draft_count;
     crumb_rule crumbs;
-    bool is_gradual;   /* a sifting may leave a team too many strands, for the next to thin out */
-    int *claims;       /* by aggregator: the teams that have it among their roots */
+    bool is_gradual; /* a sifting may leave a team too many strands, for the next to thin out */
+    int *claims;     /* by aggregator: the teams that have it among their roots */
 
     /* Of the team at hand. */
     int roots[ROOTS_MAX];

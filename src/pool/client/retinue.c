@@ -8,12 +8,11 @@
 #include "pool/client/state.h"
 
 enum {
-    /* With two hosts, each sends its buffer once either way. */
-    WORKERS_MIN = 3,
     /* A call is offered to the pool if it lasts as long as so many openings. */
     OPENINGS_A_CALL = 10,
 };
 
+/* The least call that is offered lies between these. The second also prices the steps in a host. */
 #define LEAST_BYTES (64 * KIB)
 #define LONG_CALL_BYTES (16 * MIB)
 
@@ -123,7 +122,7 @@ retinue *retinue_create(pool_client *client, group *owner)
     self->patience.ring.run = on_impatience;
     self->watch.look = look;
     find_workers(self);
-    if (self->worker_count < WORKERS_MIN || self->worker_count > WORKERS_MAX)
+    if (self->worker_count < WORKERS_TO_GAIN || self->worker_count > WORKERS_MAX)
         return self;
 
     uint64_t mode = float_mode_enter();

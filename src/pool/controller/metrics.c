@@ -1,6 +1,9 @@
 /* The controller's figures in Prometheus's text format. Teams come and go, so no label names one.
  */
+#include "pool/metrics.h"
 #include "pool/controller/state.h"
+
+#define PREFIX "plait_pool_"
 
 typedef struct metric {
     const char *name, *help;
@@ -74,18 +77,12 @@ static double own_value(const controller *self, size_t index)
     return values[index];
 }
 
-static void write_head(const metric *it, FILE *out)
-{
-    fprintf(out, "# HELP plait_pool_%s %s\n# TYPE plait_pool_%s %s\n", it->name, it->help, it->name,
-            strstr(it->name, "_total") ? "counter" : "gauge");
-}
-
 /* A negative value stands for none. */
 static void write_sample(const metric *it, const char *label, const char *name, double value,
                          FILE *out)
 {
     if (value >= 0)
-        fprintf(out, "plait_pool_%s{%s=\"%s\"} %.16g\n", it->name, label, name, value);
+        fprintf(out, PREFIX "%s{%s=\"%s\"} %.16g\n", it->name, label, name, value);
 }
 
 void controller_write_metrics(const controller *self, FILE *out)
@@ -93,19 +90,19 @@ void controller_write_metrics(const controller *self, FILE *out)
     const site *sites_end = self->sites + self->setup.graph->aggregator_count;
 
     for (size_t i = 0; i < COUNT_OF(tenant_metrics); i++) {
-        write_head(&tenant_metrics[i], out);
+        metric_announce(out, PREFIX, tenant_metrics[i].name, tenant_metrics[i].help);
         for (const account *each = self->accounts; each < self->staff; each++)
             write_sample(&tenant_metrics[i], "tenant", each->terms->name, tenant_value(each, i),
                          out);
     }
     for (size_t i = 0; i < COUNT_OF(site_metrics); i++) {
-        write_head(&site_metrics[i], out);
+        metric_announce(out, PREFIX, site_metrics[i].name, site_metrics[i].help);
         for (const site *each = self->sites; each < sites_end; each++)
             write_sample(&site_metrics[i], "aggregator", site_name(self, each), site_value(each, i),
                          out);
     }
     for (size_t i = 0; i < COUNT_OF(own_metrics); i++) {
-        write_head(&own_metrics[i], out);
-        fprintf(out, "plait_pool_%s %.16g\n", own_metrics[i].name, own_value(self, i));
+        metric_announce(out, PREFIX, own_metrics[i].name, own_metrics[i].help);
+        fprintf(out, PREFIX "%s %.16g\n", own_metrics[i].name, own_value(self, i));
     }
 }
