@@ -2,18 +2,16 @@
  *
  * The input is a script. A letter or a frame starts sound and is then edited, so that it reaches
  * past the first checks. All payloads are zeros, so any other byte in a sum is dirt. */
-#include <stdlib.h>
 
-#include "../pool/aggregator_rig.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz/fuzz.h"
+#include "pool/aggregator_rig.h"
 
 enum {
     WIRES_IN_PLAY = 8
 };
 
 typedef struct scene {
-    const uint8_t *script, *end;
+    reader script;
     rig stand;
     /* By wire. */
     uint32_t rounds[RIG_WIRES];
@@ -22,17 +20,12 @@ typedef struct scene {
     void *targets[RIG_WIRES];
 } scene;
 
-static uint8_t next_byte(scene *self)
-{
-    return self->script < self->end ? *self->script++ : 0;
-}
-
 static void edit(scene *self, void *bytes, size_t size)
 {
-    for (int edits = next_byte(self) % 4; edits; edits--) {
-        size_t at = next_byte(self) % size;
+    for (int edits = read_u8(&self->script) % 4; edits; edits--) {
+        size_t at = read_u8(&self->script) % size;
 
-        ((uint8_t *)bytes)[at] = next_byte(self);
+        ((uint8_t *)bytes)[at] = read_u8(&self->script);
     }
 }
 
@@ -41,7 +34,7 @@ static void post_letter(scene *self, uint8_t choice)
     uint32_t number = 1 + choice % 4;
 
     if (choice & 4) {
-        notice_post(&self->stand.pen, next_byte(self) % 16, number, 0, "why");
+        notice_post(&self->stand.pen, read_u8(&self->script) % 16, number, 0, "why");
         return;
     }
 
@@ -54,11 +47,11 @@ static void post_letter(scene *self, uint8_t choice)
 
 static void send_letter(scene *self)
 {
-    post_letter(self, next_byte(self));
+    post_letter(self, read_u8(&self->script));
 
     parcel *sound = cord_take(&self->stand.pen);
     cord *control = self->stand.control->end;
-    uint8_t letter[LETTER_BYTES_MAX] = {0}, change = next_byte(self);
+    uint8_t letter[LETTER_BYTES_MAX] = {0}, change = read_u8(&self->script);
     frame head = sound->head;
 
     memcpy(letter, sound->payload, head.length);
@@ -107,7 +100,7 @@ static void read_frame(scene *self, size_t index, wire *from)
     if (!done)
         return;
     for (uint32_t i = 0; done->head.type != CORD_LETTER && i < done->head.length; i++)
-        rig_require(((const char *)done->payload)[i] == 0);
+        require(((const char *)done->payload)[i] == 0);
     cord_sent(from->end, done);
 }
 
@@ -164,12 +157,12 @@ static void set_scene(scene *self)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    scene self = {.script = data, .end = data + size};
+    scene self = {.script = {data, size, false}};
 
     set_scene(&self);
     /* No wire is used twice, so what is kept by wire stays true. */
-    while (self.script < self.end && self.stand.wires_made < RIG_WIRES / 2) {
-        uint8_t action = next_byte(&self);
+    while (self.script.left && self.stand.wires_made < RIG_WIRES / 2) {
+        uint8_t action = read_u8(&self.script);
 
         if (action % 16 < 12)
             use_wire(&self, action / 16 % WIRES_IN_PLAY, action % 16);
@@ -178,7 +171,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         else if (action % 16 == 13)
             rig_pass_time(&self.stand, action * (10 * MILLISECOND_NS));
         else
-            attach(&self, next_byte(&self));
+            attach(&self, read_u8(&self.script));
     }
     free(rig_metrics(&self.stand));
     rig_close(&self.stand);

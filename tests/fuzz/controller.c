@@ -3,12 +3,9 @@
  * done, another tenant must get a lease in the end.
  *
  * If the first byte is odd, the rest is a letter. Otherwise it is a script. */
-#include <stdlib.h>
 
-#include "base/wire.h"
+#include "fuzz/fuzz.h"
 #include "pool/controller_rig.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum {
     MOVES_MAX = 40,

@@ -3,14 +3,11 @@
  *
  * If the first byte is odd, the rest are edits to the words of a sound file, which reach past the
  * syntax. */
-#include <stdlib.h>
-#include <string.h>
 
 #include "fabric/file.h"
 #include "fabric/grid.h"
 #include "fabric/routes.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz/fuzz.h"
 
 /* Words end at bars. Those of the last line, a comment, are there to be drawn on. */
 static const char sound_file[] =
@@ -22,17 +19,6 @@ static const char sound_file[] =
     "|- {between: [|h1/eth1|, |h2/eth0|], rate: |123456789bit|}\n"
     "|- {between: [|h2/eth1|, |h0/eth1|], rate: 1G}\n"
     "|# |h1/eth2|h2/eth2|null|007|3GB/s|1000T|0ns|off|<<|--- |\"\\0\"|::ffff:198.18.1.1||";
-
-enum {
-    WORDS_MAX = 128,
-    WORD_MAX = 64,
-};
-
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
 
 static char *written(const fabric *graph, size_t *size)
 {
@@ -84,9 +70,7 @@ static void fuzz_file(const void *bytes, size_t size)
     fault why;
 
     if (fabric_parse("f", bytes, size, &graph, &why)) {
-        require(strncmp(why.text, "f:", 2) == 0 && why.text[2] >= '1' && why.text[2] <= '9');
-        for (const char *at = why.text; *at; at++)
-            require(*at >= ' ' && *at <= '~');
+        require_line(why.text);
         return;
     }
     check_round_trip(graph);
@@ -94,36 +78,12 @@ static void fuzz_file(const void *bytes, size_t size)
     fabric_free(graph);
 }
 
-/* An edit is a word's place, and the place of the word that replaces it or else a new byte. */
-static void fuzz_edits(const uint8_t *edits, size_t size)
-{
-    char sound[sizeof sound_file], words[WORDS_MAX][WORD_MAX], text[WORDS_MAX * WORD_MAX];
-    const char *originals[WORDS_MAX];
-    size_t count = 0, length = 0;
-
-    for (char *rest = memcpy(sound, sound_file, sizeof sound); rest; count++) {
-        require(count < WORDS_MAX);
-        originals[count] = strsep(&rest, "|");
-        snprintf(words[count], WORD_MAX, "%s", originals[count]);
-    }
-    for (; size >= 2; edits += 2, size -= 2) {
-        char *word = words[edits[0] % 128 % count];
-        size_t used = strlen(word);
-
-        if (edits[0] < 128)
-            snprintf(word, WORD_MAX, "%s", originals[edits[1] % count]);
-        else
-            snprintf(word + used, WORD_MAX - used, "%c", edits[1]);
-    }
-    for (size_t i = 0; i < count; i++)
-        length += (size_t)snprintf(text + length, WORD_MAX, "%s", words[i]);
-    fuzz_file(text, length);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static char text[EDITED_MAX];
+
     if (size && data[0] & 1)
-        fuzz_edits(data + 1, size - 1);
+        fuzz_file(text, edit_words(sound_file, GROWS_AT_END, data + 1, size - 1, text));
     else if (size)
         fuzz_file(data + 1, size - 1);
     return 0;

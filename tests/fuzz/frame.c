@@ -3,11 +3,9 @@
  * The input is a script. A frame starts as a copy of one that the engine has sent, and is then
  * edited, so that it reaches past the checks of group and signature. The buffers and payloads are
  * exactly as long as they should be, so that the sanitizer sees any access beyond them. */
-#include <stdlib.h>
 
+#include "fuzz/peers.h"
 #include "group/request.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum {
     RANKS = 3,
@@ -16,7 +14,8 @@ enum {
 };
 
 typedef struct stage {
-    const uint8_t *script, *end;
+    reader script;
+    peers others;
     context shared;
     group job;
     int64_t now_ns;
@@ -28,48 +27,14 @@ typedef struct stage {
     frame latest[RANKS];
     uint32_t serials[RANKS];
     arrival coming[RANKS];
-    bool landing[RANKS], forgotten[RANKS];
+    bool landing[RANKS];
 } stage;
-
-static uint8_t next_byte(stage *self)
-{
-    return self->script < self->end ? *self->script++ : 0;
-}
-
-static void copy(void *owner, void *to, const void *from, size_t bytes, bool cold)
-{
-    (void)cold, (void)owner;
-    memcpy(to, from, bytes);
-}
-
-static void reduce(void *owner, const reduction *job)
-{
-    (void)owner;
-    reduce_run(job);
-}
-
-static const char *host_name(void *owner, int rank)
-{
-    (void)owner;
-    return rank == 2 ? "far" : "near";
-}
-
-static bool is_lossless(void *owner, int rank)
-{
-    (void)owner;
-    return rank != 2;
-}
-
-static void forget(void *owner, int rank)
-{
-    ((stage *)owner)->forgotten[rank] = true;
-}
 
 static void post_call(stage *self)
 {
-    uint8_t kind = next_byte(self) % (COLLECTIVE_COUNT + 2);
-    size_t count = (size_t)next_byte(self) * 3;
-    int other = next_byte(self) % RANKS, index = self->call_count++;
+    uint8_t kind = read_u8(&self->script) % (COLLECTIVE_COUNT + 2);
+    size_t count = (size_t)read_u8(&self->script) * 3;
+    int other = read_u8(&self->script) % RANKS, index = self->call_count++;
     bool many[2] = {kind == COLLECTIVE_REDUCE_SCATTER || kind == COLLECTIVE_SCATTER,
                     kind == COLLECTIVE_ALLGATHER || kind == COLLECTIVE_GATHER};
     char *buffers[2];
@@ -100,13 +65,13 @@ static void send_frame(stage *self, int rank, bool in_parts)
 {
     frame head = self->latest[rank];
 
-    head.type = next_byte(self) % (FRAME_TYPE_COUNT + 1);
+    head.type = read_u8(&self->script) % (FRAME_TYPE_COUNT + 1);
     head.serial = self->serials[rank]++;
     head.ack = head.freed = 0;
-    for (int edits = next_byte(self) % 8; edits; edits--) {
-        size_t at = next_byte(self) % sizeof head;
+    for (int edits = read_u8(&self->script) % 8; edits; edits--) {
+        size_t at = read_u8(&self->script) % sizeof head;
 
-        ((uint8_t *)&head)[at] = next_byte(self);
+        ((uint8_t *)&head)[at] = read_u8(&self->script);
     }
     if (in_parts || head.length > PAYLOAD_MAX) {
         self->coming[rank].head = head;
@@ -116,7 +81,7 @@ static void send_frame(stage *self, int rank, bool in_parts)
     }
 
     char *payload = malloc(1 + head.length);
-    memset(payload + 1, next_byte(self), head.length);
+    memset(payload + 1, read_u8(&self->script), head.length);
     engine_deliver(self->shared.core, rank, &head, payload + 1);
     free(payload);
 }
@@ -126,45 +91,37 @@ static void land_frame(stage *self, int rank)
     arrival *come = &self->coming[rank];
 
     if (come->target)
-        memset(come->target, next_byte(self), come->head.length);
+        memset(come->target, read_u8(&self->script), come->head.length);
     self->landing[rank] = false;
     engine_landed(self->shared.core, rank, come);
 }
 
-static void drain(stage *self)
+static void see(peers *others, int rank, const parcel *sent)
 {
-    engine *core = self->shared.core;
+    stage *self = OWNER_OF(others, stage, others);
 
-    do {
-        for (int rank; (rank = engine_next_addressee(core)) >= 0;) {
-            for (parcel *out;
-                 !self->forgotten[rank] && (out = engine_take(core, rank, 0, ALL_WAYS));) {
-                if (out->head.type != FRAME_ACK)
-                    self->latest[rank] = out->head;
-                engine_sent(core, rank, out);
-            }
-        }
-    } while (engine_work(core));
+    if (sent->head.type != FRAME_ACK)
+        self->latest[rank] = sent->head;
 }
 
 static void play(stage *self)
 {
-    while (self->script < self->end) {
-        uint8_t order = next_byte(self);
+    while (self->script.left) {
+        uint8_t order = read_u8(&self->script);
         int rank = 1 + order % 2;
 
         if (order < 32 && self->call_count < CALLS_MAX)
             post_call(self);
         else if (order < 40)
             engine_tick(self->shared.core, self->now_ns += 300 * MILLISECOND_NS);
-        else if (self->forgotten[rank])
+        else if (self->others.is_forgotten[rank])
             continue;
         else if (self->landing[rank])
             land_frame(self, rank);
         else
             send_frame(self, rank, order & 2);
         if (order & 12)
-            drain(self);
+            peers_drain(&self->others, self->shared.core);
     }
 }
 
@@ -172,19 +129,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const int hosts[RANKS] = {0, 0, 1};
     static const bool crowded[RANKS] = {false};
-    stage self = {.script = data, .end = data + size};
-    const engine_driver driver = {&self,       copy,   reduce,         host_name,
-                                  is_lossless, forget, .phantom = NULL};
-    const engine_limits limits = {(size_t)(next_byte(&self) % 4) * KIB, 16 * KIB, SECOND_NS, KIB};
+    stage self = {.script = {data, size, false}, .others = {.is_far[2] = true, .see = see}};
+    const engine_limits limits = {(size_t)(read_u8(&self.script) % 4) * KIB, 16 * KIB, SECOND_NS,
+                                  KIB};
     const pace speed = {256, 2, 0};
     fault why;
 
     self.shared = (context){.size = RANKS,
                             .hosts = hosts,
                             .crowded = crowded,
-                            .wanted = next_byte(&self) % (ALGORITHM_COUNT + 1),
+                            .wanted = read_u8(&self.script) % (ALGORITHM_COUNT + 1),
                             .grain = {speed, speed, speed, 8 * KIB}};
-    if (engine_create(0, RANKS, driver, limits, &self.shared.core, &why) != PLAIT_OK ||
+    if (engine_create(0, RANKS, peers_driver(&self.others), limits, &self.shared.core, &why) !=
+            PLAIT_OK ||
         group_open_job(&self.shared, 2 * SECOND_NS, &self.job, &why) != PLAIT_OK)
         abort();
     for (int rank = 1; rank < RANKS; rank++) {

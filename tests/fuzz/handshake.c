@@ -3,13 +3,10 @@
  * The first byte chooses the end, the size of the pieces, and whether the magic and the MAC are put
  * right first. An end must be convinced exactly when they are right. */
 #include <sodium.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/units.h"
+#include "fuzz/fuzz.h"
 #include "io/join/handshake.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum {
     REPLY_AT = CHALLENGE_BYTES + HELLO_BYTES,
@@ -25,12 +22,6 @@ typedef struct session {
     size_t piece;
     bool mend_magic, mend_mac;
 } session;
-
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
 
 static void receive(session *self, size_t at, size_t size)
 {

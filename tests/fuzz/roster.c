@@ -3,9 +3,9 @@
  *
  * If the first byte is odd, the rest are edits to a sound roster or welcome, which reach past its
  * checks. */
-#include <stdlib.h>
 
 #include "fabric/file.h"
+#include "fuzz/fuzz.h"
 #include "io/discover/survey.h"
 #include "io/join/late.h"
 #include "io/join/route.h"
@@ -14,14 +14,6 @@
 enum {
     NEWCOMER = 4 /* the rank that reads welcomes */
 };
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
 
 static card sound_card(int rank, int size)
 {

@@ -5,9 +5,7 @@
  * syntax. */
 #include "cli/pool/tenants.h"
 
-#include <stdlib.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz/fuzz.h"
 
 /* No name may have a plus, so this is a key wherever it stands. */
 #define KEY "hush+hush"
@@ -16,16 +14,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static const char sound_file[] =
     "version|: |1|\n|tenants|:\n  |a|: |{|key|: |" KEY "|, |weight|: |0.5|}|\n  |b|:\n    |"
     "key_file|: |" KEY "2|\n    |quota|: |8M|\n|# |none|null|&x |*x|*|<<|--- |\"\\0\"|1e400|[|]||";
-
-enum {
-    WORDS_MAX = 64,
-};
-
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
 
 /* The path stands for the file's contents. */
 static plait_status read_key_file(const tenants_source *from, const char *path, char *out,
@@ -46,10 +34,8 @@ static void fuzz_file(const void *bytes, size_t size)
     fault why;
 
     if (tenants_parse(&from, &made, &holds_keys, &why)) {
-        require(strncmp(why.text, "f:", 2) == 0 && why.text[2] >= '1' && why.text[2] <= '9');
+        require_line(why.text);
         require(!strstr(why.text, KEY));
-        for (const char *at = why.text; *at; at++)
-            require(*at >= ' ' && *at <= '~');
         return;
     }
     require(made.count >= 1 && made.count <= TENANTS_MAX);
@@ -62,28 +48,12 @@ static void fuzz_file(const void *bytes, size_t size)
     tenants_free(&made);
 }
 
-/* An edit is a word's place, and the place of the word that replaces it. */
-static void fuzz_edits(const uint8_t *edits, size_t size)
-{
-    char sound[sizeof sound_file], text[WORDS_MAX * sizeof sound_file];
-    const char *originals[WORDS_MAX], *words[WORDS_MAX];
-    size_t count = 0, length = 0;
-
-    for (char *rest = memcpy(sound, sound_file, sizeof sound); rest; count++) {
-        require(count < WORDS_MAX);
-        words[count] = originals[count] = strsep(&rest, "|");
-    }
-    for (; size >= 2; edits += 2, size -= 2)
-        words[edits[0] % count] = originals[edits[1] % count];
-    for (size_t i = 0; i < count; i++)
-        length += (size_t)snprintf(text + length, sizeof sound_file, "%s", words[i]);
-    fuzz_file(text, length);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static char text[EDITED_MAX];
+
     if (size && data[0] & 1)
-        fuzz_edits(data + 1, size - 1);
+        fuzz_file(text, edit_words(sound_file, GROWS_NOWHERE, data + 1, size - 1, text));
     else if (size)
         fuzz_file(data + 1, size - 1);
     return 0;

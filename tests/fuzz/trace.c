@@ -3,13 +3,10 @@
  *
  * If the first byte is odd, the rest are edits to the words of sound traces, which reach past the
  * syntax. */
-#include <stdlib.h>
-#include <string.h>
 
 #include "cli/report/output.h"
 #include "cli/report/text.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "fuzz/fuzz.h"
 
 static const char head[] = "[\n{\"cat\":\"job\",\"name\":\"rank\",\"args\":{\"rank\":%d,\"size\":3,"
                            "\"host\":\"<q>\",\"site\":\"h%d\",\"namespace\":\"%d\"}},\n";
@@ -32,16 +29,8 @@ static const char sound_events[] =
     "|'stuck'|'lost'|'failover'|'shrink'|'lease'|'error'|'end'|1e16|1e-300|99|null|{}|'\\ud800'|";
 
 enum {
-    WORDS_MAX = 128,
-    WORD_MAX = 256,
     RANKS = 2,
 };
-
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
 
 static void read_trace(story *told, int rank, const void *events, size_t events_size)
 {
@@ -87,37 +76,18 @@ static void check_report(report *made)
     free(text);
 }
 
-/* An edit is a word's place, and the place of the word that replaces it or else a new byte. */
 static size_t edit(const uint8_t *edits, size_t size, char *text)
 {
-    char sound[sizeof sound_events], words[WORDS_MAX][WORD_MAX];
-    const char *originals[WORDS_MAX];
-    size_t count = 0, length = 0;
+    char sound[sizeof sound_events];
 
     for (size_t i = 0; i < sizeof sound; i++)
         sound[i] = (char)(sound_events[i] == '\'' ? '"' : sound_events[i]);
-    for (char *rest = sound; rest; count++) {
-        require(count < WORDS_MAX);
-        originals[count] = strsep(&rest, "|");
-        snprintf(words[count], WORD_MAX, "%s", originals[count]);
-    }
-    for (; size >= 2; edits += 2, size -= 2) {
-        char *word = words[edits[0] % 128 % count];
-        size_t used = strlen(word);
-
-        if (edits[0] < 128)
-            snprintf(word, WORD_MAX, "%s", originals[edits[1] % count]);
-        else if (used && used + 2 < WORD_MAX)
-            memcpy(word + used - 1, (char[]){(char)edits[1], word[used - 1], 0}, 3);
-    }
-    for (size_t i = 0; i < count; i++)
-        length += (size_t)snprintf(text + length, WORD_MAX, "%s", words[i]);
-    return length;
+    return edit_words(sound, GROWS_INSIDE, edits, size, text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static char text[WORDS_MAX * WORD_MAX];
+    static char text[EDITED_MAX];
     report made = {0};
 
     if (!size)
