@@ -8,6 +8,7 @@ PYTHON = TORCH_EXTENSIONS_DIR=$(CURDIR)/build/python/extensions PYTHONDONTWRITEB
 SUMMARY = python3 -B bench/summary.py --build build/bench
 TEST = ctest --output-on-failure --no-tests=error --parallel 4 --test-dir
 
+only =
 options_library =
 options_demo = -DPLAIT_EXAMPLES=ON
 options_bench = -DPLAIT_BENCH=ON -DPLAIT_EXAMPLES=ON
@@ -21,7 +22,7 @@ options_fuzz = $(options_asan) -DPLAIT_FUZZ=ON -DCMAKE_C_FLAGS_RELWITHDEBINFO="-
 
 .PHONY: all install demo soak bench bench-host bench-cpu bench-lab bench-packets bench-wildfire \
     bench-wildfire-torch bench-pool bench-pool-core bench-pool-lab bench-pool-sim \
-    bench-budgets bench-summary results results-pages \
+    bench-pool-exact bench-budgets bench-summary results results-pages \
     test test-quick test-python test-conformance test-wheel run-tests \
     lint format clean help always
 .NOTPARALLEL:
@@ -39,7 +40,7 @@ help:
 	@echo "  bench-lab        with bounds, Open MPI and Gloo on emulated fabrics"
 	@echo "  bench-packets    of ways of spraying, in the packet simulator"
 	@echo "  bench-wildfire   of Wildfire with synchronous training; bench-wildfire-torch in PyTorch"
-	@echo "  bench-pool       of the pool: bench-pool-core, bench-pool-lab and bench-pool-sim"
+	@echo "  bench-pool       of the pool: bench-pool-core, -lab, -sim and -exact"
 	@echo "make results     make bench, and then results-pages, which writes its figures into the docs"
 	@echo "make soak        20 minutes of mixed collectives while links fail"
 	@echo "make test        the linters, and all tests with and without sanitizers"
@@ -62,7 +63,7 @@ demo: need-demo build/demo
 bench:
 	@since=$$(date +%s); $(MAKE) --keep-going --no-print-directory bench-host bench-cpu \
 	    bench-pool-core bench-budgets bench-lab bench-wildfire bench-wildfire-torch \
-	    bench-pool-sim bench-packets; \
+	    bench-pool-sim bench-pool-exact bench-packets; \
 	    passed=$$?; $(SUMMARY) --since $$since && test $$passed -eq 0
 
 bench-summary:
@@ -99,7 +100,11 @@ bench-wildfire: need-bench build/bench build/python
 bench-wildfire-torch: need-bench build/bench build/python
 	$(PYTHON) bench/torch_wildfire.py --build build/bench $(BENCH)
 
-bench-pool: bench-pool-core bench-pool-lab bench-pool-sim
+bench-pool: bench-pool-core bench-pool-lab bench-pool-sim bench-pool-exact
+
+bench-pool-exact: need-test
+	@$(MAKE) --no-print-directory build/release only="--target test_pool_allocate"
+	python3 -B bench/pool_exact.py --build build/release
 
 bench-pool-sim: need-bench build/bench build/python
 	$(PYTHON) bench/pool_simulated.py --build build/bench $(BENCH)
@@ -159,4 +164,4 @@ build/python: always
 
 build/%: always
 	@test -f $@/build.ninja || cmake -S . -B $@ -G Ninja --log-level=WARNING $(options_$*)
-	cmake --build $@ $(if $(filter fuzz,$*),--target fuzzers)
+	cmake --build $@ $(only) $(if $(filter fuzz,$*),--target fuzzers)

@@ -6,17 +6,19 @@ did not act like separate hosts.
 
 from __future__ import annotations
 
-import argparse
 import json
 import math
-import os
-import statistics
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
 import cli
 import jobs
+import suites
+from rows import Row
+from wildfire_trainer import share_of_machine
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "pytorch" / "wildfire.py"
 FABRIC = "rails:8@1Gbit"
@@ -24,83 +26,73 @@ RATES = ("0.05", "0.07", "0.1", "0.14", "0.2")
 SEEDS = 5
 TUNING_SEED = 0
 # How many times as soon as each baseline `ready` must reach the accuracy.
-TARGETS = {"ddp": 2.5, "periodic": 1.5}
-MOST_OF_MACHINE = 0.5
+SPEEDUPS_LEAST = {"ddp": 2.5, "periodic": 1.5}
+METHODS = ("ready", *SPEEDUPS_LEAST)
 TIMEOUT_S = 3600
 
+# As the example gives it in JSON.
 Run = dict[str, Any]
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--build", type=Path, default=Path("build/bench"), help="holds bin/plait (%(default)s)"
-    )
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write all runs to it")
-    return parser.parse_args()
+class Bench(NamedTuple):
+    program: Path
+    data: suites.Data
 
 
-def measure(build: Path) -> list[Run]:
+def measure(program: Path) -> list[Run]:
     """In one job, as importing torch on every host takes longer than a run."""
-    words = [str(build / "bin" / "plait"), "lab", "--quiet", "--no-prefix", FABRIC, "--"]
+    words = [str(program), "lab", "--quiet", "--no-prefix", FABRIC, "--"]
     words += ["env", "OMP_NUM_THREADS=1", sys.executable, str(EXAMPLE), "--json"]
-    words += ["--methods", "ready", *TARGETS, "--seeds", str(SEEDS), "--rates", *RATES]
+    words += ["--methods", *METHODS, "--seeds", str(SEEDS), "--rates", *RATES]
     lines = jobs.execute(words, TIMEOUT_S).out.splitlines()
     return [json.loads(line) for line in lines if line.startswith("{")]
 
 
-def times_text(runs: list[Run]) -> str:
-    return " ".join(f"{run['seconds']:.2f}" if run["seconds"] else "never" for run in runs)
-
-
-def show(method: str, runs: list[Run]) -> float:
-    """Returns the method's median time."""
-    tuning = [run for run in runs if run["method"] == method and run["seed"] == TUNING_SEED]
-    judged = [run for run in runs if run["method"] == method and run["seed"] != TUNING_SEED]
-    if len(tuning) != len(RATES) or len(judged) != SEEDS:
+def runs_of(method: str, runs: list[Run], is_tuning: bool = False) -> list[Run]:
+    own = [r for r in runs if r["method"] == method and (r["seed"] == TUNING_SEED) == is_tuning]
+    if len(own) != (len(RATES) if is_tuning else SEEDS):
         raise jobs.JobError(f"the example did not report all runs of {method}")
-
-    median_s: float = statistics.median(run["seconds"] or math.inf for run in judged)
-    steps = statistics.median(run["steps"] for run in judged)
-    step_ms = statistics.median(run["step_ms"] for run in judged)
-    print(f"{method}: {median_s:.2f} s; rank 0 took {steps} steps of {step_ms:.1f} ms")
-    print(f"  tuning, at the rates {' '.join(RATES)}: {times_text(tuning)}")
-    print(f"  seeds, at the rate {judged[0]['rate']}: {times_text(judged)}")
-    return median_s
+    return own
 
 
-def verdict(text: str, is_met: bool) -> bool:
-    print(f"{'met' if is_met else 'MISSED'}: {text}")
-    return is_met
+def times_s(runs: list[Run]) -> list[float]:
+    return [run["seconds"] or math.inf for run in runs]
 
 
-def judge(runs: list[Run]) -> bool:
-    medians_s = {method: show(method, runs) for method in ("ready", *TARGETS)}
-    verdicts = []
-    for method, target in TARGETS.items():
-        ratio = medians_s[method] / medians_s["ready"]
-        text = f"ready is {ratio:.2f} times as soon as {method}; the target is {target}"
-        # A baseline that never got there was badly tuned or cut short, which proves nothing.
-        verdicts.append(verdict(text, target <= ratio < math.inf))
+def speedup(method: str, runs: list[Run]) -> Row:
+    ready_s, other_s = (median(times_s(runs_of(name, runs))) for name in ("ready", method))
+    # A baseline that never got there was badly tuned or cut short, which proves nothing.
+    ratio = other_s / ready_s if math.isfinite(other_s) else 0
+    details = f"{ready_s:.2f} s and {other_s:.2f} s, as medians of five seeds"
+    return Row(f"ready, times as soon as {method}", details, ratio, least=SPEEDUPS_LEAST[method])
 
-    cores, all_cores = max(run["cores"] for run in runs), len(os.sched_getaffinity(0))
-    text = f"the busiest run took {cores:.2f} of {all_cores} cores; the limit is half"
-    return verdict(text, cores < MOST_OF_MACHINE * all_cores) and all(verdicts)
+
+def show(method: str, runs: list[Run]) -> None:
+    tuning, judged = runs_of(method, runs, is_tuning=True), runs_of(method, runs)
+    steps, step_ms = (median(run[key] for run in judged) for key in ("steps", "step_ms"))
+    print(f"{method}: rank 0 took {steps} steps of {step_ms:.1f} ms")
+    print("  tuning, at the rates", *RATES, "took", *(f"{s:.2f}" for s in times_s(tuning)))
+    print("  seeds, at the rate", judged[0]["rate"], "took", *(f"{s:.2f}" for s in times_s(judged)))
+
+
+def race(bench: Bench) -> Iterator[Row]:
+    """Seconds to 85% through PyTorch, with one slow learner, on emulated links; takes 15 minutes"""
+    runs = bench.data["runs"] = measure(bench.program)
+    for method in METHODS:
+        show(method, runs)
+    yield from (speedup(method, runs) for method in SPEEDUPS_LEAST)
+    yield share_of_machine(max(run["cores"] for run in runs))
 
 
 def main() -> int:
-    options = parse_options()
-    cli.stop_on_signals()
-    print(f"Seconds to 85% on emulated links, {FABRIC}. This takes 15 minutes.", flush=True)
-    try:
-        runs = measure(options.build)
-        if options.json:
-            options.json.write_text(json.dumps(runs, indent=1) + "\n")
-        return 0 if judge(runs) else 1
-    except (jobs.JobError, OSError) as error:
-        print(error, file=sys.stderr)
-        return 1
+    parser = cli.make_parser(__doc__)
+    build = parser.parse_args().build
+    program = build.resolve() / "bin" / "plait"
+    if not program.exists():
+        parser.error(f"{program} does not exist; run make")
+    return suites.run({"wildfire_torch": race}, lambda data: Bench(program, data), build)
 
 
 if __name__ == "__main__":
+    cli.stop_on_signals()
     sys.exit(main())

@@ -1,9 +1,8 @@
-"""Runs the example trainer with eight learners, on this host or in the lab."""
+"""Runs the example trainer with eight learners, or reads its runs back from a record."""
 
 from __future__ import annotations
 
 import gzip
-import hashlib
 import json
 import math
 import re
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jobs
+import records
 
 LEARNERS = 8
 MODES = ("ready", "grid", "random")
@@ -23,7 +23,7 @@ TARGET_PERCENT = 85
 # The gradients' all-reduce needs these links for 7 ms, which is modest beside a step. Shorter
 # steps would keep more than half of two cores busy.
 FABRIC = f"rails:{LEARNERS}@2Gbit"
-STEP_MS = 40
+STEP_MS = 50
 SLOWDOWN = 4
 PERIOD = 2
 SUBSET = 4
@@ -55,6 +55,10 @@ class Trial:
     slowdown: int = 0  # 0 for no padding
     in_lab: bool = False
 
+    @property
+    def key(self) -> str:
+        return " ".join([FABRIC if self.in_lab else "host", *self.options()])
+
     def options(self) -> list[str]:
         words = f"--sync {self.method} --seed {self.seed}"
         if self.slowdown:
@@ -85,6 +89,14 @@ class Run:
         return self.at_target.time_s if self.at_target else math.inf
 
     @property
+    def target_steps(self) -> float:
+        return self.at_target.step if self.at_target else math.inf
+
+    @property
+    def step_ms(self) -> float:
+        return 1e3 * self.curve[-1].time_s / self.curve[-1].step
+
+    @property
     def cores(self) -> float:
         return self.cpu_s / self.curve[-1].time_s
 
@@ -106,14 +118,13 @@ def unpack(data: Path, folder: Path) -> None:
             (folder / file.name.removesuffix(".gz")).write_bytes(source.read())
 
 
-@dataclass
-class Runner:
+@dataclass(frozen=True)
+class Trainer:
     programs: Path
     data: Path
-    kept: Path  # a file for each run that has been made
-    parallel: int
+    parallel: int  # runs outside the lab
 
-    def _execute(self, trial: Trial) -> dict[str, Any]:
+    def execute(self, trial: Trial) -> dict[str, Any]:
         with tempfile.NamedTemporaryFile("r") as report:
             lab = ["lab", "--quiet", "--report", report.name, FABRIC]
             launch = lab if trial.in_lab else ["run", "-n", str(LEARNERS)]
@@ -121,22 +132,27 @@ class Runner:
             words += [str(self.programs / "train"), "--data", str(self.data), *trial.options()]
             output = jobs.execute(words, TIMEOUT_S).out
             links = json.loads(Path(report.name).read_text())["links"] if trial.in_lab else []
-        return {"options": trial.options(), "output": output, "links": links}
+        return {"output": output, "links": links}
+
+
+@dataclass(frozen=True)
+class Runner:
+    known: dict[str, Any]  # by a trial's key; this is what is recorded
+    trainer: Trainer | None = None  # without it, only what is known can be had
 
     def run(self, trial: Trial) -> Run:
-        key = " ".join([FABRIC if trial.in_lab else "host", *trial.options()])
-        digest = hashlib.sha256(key.encode()).hexdigest()[:12]
-        file = self.kept / f"{trial.method}-{digest}.json"
-        if not file.exists():
-            file.write_text(json.dumps(self._execute(trial)))
-        saved = json.loads(file.read_text())
-        return read_run(saved["output"], saved["links"])
+        if trial.key not in self.known:
+            if not self.trainer:
+                raise records.Missing(f"of the trainer on {trial.key}")
+            self.known[trial.key] = self.trainer.execute(trial)
+        return read_run(**self.known[trial.key])
 
     def run_all(self, trials: Sequence[Trial]) -> list[Run]:
         """Runs that keep time have the machine to themselves."""
-        if self.parallel == 1 or any(trial.in_lab for trial in trials):
+        parallel = self.trainer.parallel if self.trainer else 1
+        if parallel == 1 or any(trial.in_lab for trial in trials):
             return [self.run(trial) for trial in trials]
-        pool = ThreadPoolExecutor(self.parallel)
+        pool = ThreadPoolExecutor(parallel)
         try:
             return list(pool.map(self.run, trials))
         finally:

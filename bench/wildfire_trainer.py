@@ -6,7 +6,6 @@ The exit status is 1 if a target is missed or a run fails.
 
 from __future__ import annotations
 
-import argparse
 import math
 import os
 import sys
@@ -16,8 +15,7 @@ from pathlib import Path
 from statistics import mean, median
 
 import cli
-import jobs
-import wildfire_plots
+import suites
 from rows import Row
 from wildfire_runs import (
     FABRIC,
@@ -29,10 +27,12 @@ from wildfire_runs import (
     Run,
     Runner,
     Schedule,
+    Trainer,
     Trial,
     unpack,
 )
 
+DATA = Path("/usr/share/datasets/fashion-mnist")
 SEEDS = (1, 2, 3, 4, 5)
 POINTS_BEHIND_MOST = 1
 SPEEDUPS_LEAST = {"allreduce": 2.5, "periodic": 1.5}
@@ -46,7 +46,8 @@ TUNING_GRID = [
 ]
 # A schedule that only just ends at the target would miss it with other seeds.
 TUNING_END_PERCENT = TARGET_PERCENT + 0.3
-# What the suite `tuning` chose. The server makes all-reduce's updates, and so has its schedule.
+# What the suite `tuning` chose. They count steps, so they hold for any STEP_MS. The server makes
+# all-reduce's updates, and so has its schedule.
 SCHEDULES = {
     "allreduce": Schedule(0.2, 256),
     "periodic": Schedule(0.2, 192),
@@ -64,7 +65,8 @@ def accuracy(runner: Runner) -> Iterator[Row]:
         means[method] = mean(percents)
         details = f"{means[method]:.2f}% from " + " ".join(f"{each:.2f}" for each in percents)
         most = POINTS_BEHIND_MOST if method in MODES else None
-        yield Row(method, details, max(0, means["allreduce"] - means[method]), most=most)
+        behind = means["allreduce"] - means[method]
+        yield Row(method, details, behind, most=most, figures={"percents": percents})
 
 
 def lab_runs(runner: Runner, method: str, slowdown: int) -> list[Run]:
@@ -75,48 +77,57 @@ def lab_runs(runner: Runner, method: str, slowdown: int) -> list[Run]:
     return runner.run_all(trials)
 
 
-def straggler(runner: Runner) -> Iterator[Row]:
-    """How many times as soon `ready` reaches the target with a slow learner; on emulated links"""
-    runs = {method: lab_runs(runner, method, SLOWDOWN) for method in ("ready", *SPEEDUPS_LEAST)}
-    ready_s = median(run.target_s for run in runs["ready"])
-    for method, least in SPEEDUPS_LEAST.items():
-        # A baseline that ends short of the target is taken to have reached it then.
-        other_s = median(min(run.target_s, run.curve[-1].time_s) for run in runs[method])
-        details = f"{ready_s:.1f} s and {other_s:.1f} s, as medians of five seeds"
-        yield Row(f"ready against {method}", details, other_s / ready_s, least=least)
-    yield cpu_row([run for each in runs.values() for run in each])
+def megabytes(runs: list[Run]) -> tuple[float, float]:
+    """On the busiest link in one direction: for a step of rank 0, and until the target."""
+    a_step = median(run.busiest_bytes / run.steps / 1e6 for run in runs)
+    return a_step, a_step * median(run.target_steps for run in runs)
 
 
-def cpu_row(runs: list[Run]) -> Row:
-    most, cores = max(run.cores for run in runs), len(os.sched_getaffinity(0))
-    details = f"{most:.2f} of {cores} cores, in the busiest run"
-    return Row("the learners' share of the machine", details, most / cores, most=CPU_SHARE_MOST)
+def speedup(runner: Runner, method: str) -> Row:
+    ready_s = median(run.target_s for run in lab_runs(runner, "ready", SLOWDOWN))
+    # A baseline that ends short of the target is taken to have reached it then.
+    ends = [run.at_target or run.curve[-1] for run in lab_runs(runner, method, SLOWDOWN)]
+    other_s = median(end.time_s for end in ends)
+    padded_s = median(end.step for end in ends) * SLOWDOWN * STEP_MS / 1e3
+    return Row(
+        f"ready, times as soon as {method}",
+        f"{ready_s:.1f} s and {other_s:.1f} s, as medians of five seeds",
+        other_s / ready_s,
+        least=SPEEDUPS_LEAST[method],
+        figures={"with_free_communication": padded_s / ready_s},
+    )
 
 
-def curves(runner: Runner) -> Iterator[Row]:
-    """All methods, without and with the slow learner; on emulated links"""
+def share_of_machine(most_cores: float) -> Row:
+    """Learners that need much of it do not act like separate hosts."""
+    cores = len(os.sched_getaffinity(0))
+    details = f"{most_cores:.2f} of {cores} cores, in the busiest run"
+    name = "the learners' share of the machine"
+    return Row(name, details, most_cores / cores, most=CPU_SHARE_MOST)
+
+
+def race(runner: Runner) -> Iterator[Row]:
+    """All methods on emulated links; steps are rank 0's, and bytes those of the busiest link"""
     print(f"{'':22}{'ms a step':>10}{'MB a step':>11}{'MB to target':>14}   seconds to target")
     everything = []
     for slowdown in (1, SLOWDOWN):
         for method in METHODS:
             runs = lab_runs(runner, method, slowdown)
-            step_ms = median(1e3 * run.curve[-1].time_s / run.curve[-1].step for run in runs)
-            step_mb = median(run.busiest_bytes / run.steps / 1e6 for run in runs)
-            steps = median(run.at_target.step if run.at_target else math.inf for run in runs)
+            step_mb, target_mb = megabytes(runs)
             print(
-                f"{'one slow' if slowdown > 1 else 'all alike':11}{method:11}{step_ms:10.1f}"
-                f"{step_mb:11.2f}{step_mb * steps:14.0f}   "
+                f"{'one slow' if slowdown > 1 else 'all alike':11}{method:11}"
+                f"{median(run.step_ms for run in runs):10.1f}{step_mb:11.2f}{target_mb:14.0f}   "
                 + " ".join(f"{run.target_s:.1f}" for run in runs),
                 flush=True,
             )
             everything += runs
-    print("Steps are rank 0's, and bytes are those of the busiest link in one direction.")
-    yield cpu_row(everything)
+    yield from (speedup(runner, method) for method in SPEEDUPS_LEAST)
+    yield share_of_machine(max(run.cores for run in everything))
 
 
 def tuning_cost(run: Run) -> tuple[float, float]:
     is_safe = run.percent >= TUNING_END_PERCENT
-    return run.at_target.step if run.at_target and is_safe else math.inf, -run.percent
+    return run.target_steps if is_safe else math.inf, -run.percent
 
 
 def tuning(runner: Runner) -> Iterator[Row]:
@@ -140,58 +151,30 @@ def tuning(runner: Runner) -> Iterator[Row]:
     yield from ()
 
 
-SUITES = {suite.__name__: suite for suite in (accuracy, straggler, curves, tuning)}
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("--build", type=Path, required=True, metavar="DIR", help="with plait and the trainer")
-    add(
-        "--only",
-        type=cli.list_of(list(SUITES)),
-        default=[name for name in SUITES if name != "tuning"],
-        help=f"some of {', '.join(SUITES)}; by default all but tuning",
-    )
-    add("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"), metavar="DIR")
-    add("--plots", type=Path, metavar="DIR", help="draw the curves there; needs matplotlib")
-    add("--keep", type=Path, metavar="DIR", help="keep the runs there, and repeat none it has")
-    add("--parallel", type=cli.at_least(1), default=1, metavar="N", help="runs outside the lab")
-    arguments = parser.parse_args()
-    if not (arguments.build / "bin" / "train").exists():
-        parser.error(f"{arguments.build} has no trainer; configure with -DPLAIT_EXAMPLES=ON")
-    for folder in (arguments.data, arguments.plots, arguments.keep):
-        if folder and not folder.is_dir():
-            parser.error(f"{folder} is not a folder")
-    return arguments
+SUITES = {suite.__name__: suite for suite in (accuracy, race, tuning)}
 
 
 def main() -> int:
-    arguments = parse_arguments()
+    parser = cli.make_parser(__doc__)
+    add = parser.add_argument
+    some = f"some of {', '.join(SUITES)}; by default all but tuning"
+    add("--only", type=cli.list_of(list(SUITES)), default="accuracy,race", help=some)
+    add("--data", type=Path, default=DATA, metavar="DIR", help="with the four MNIST files")
+    add("--parallel", type=cli.at_least(1), default=1, metavar="N", help="runs outside the lab")
+    arguments = parser.parse_args()
+    programs = arguments.build.resolve() / "bin"
+    if not (programs / "train").exists():
+        parser.error(f"{arguments.build} has no trainer; configure with -DPLAIT_EXAMPLES=ON")
+    if not arguments.data.is_dir():
+        parser.error(f"{arguments.data} is not a folder")
+
     print(f"The target is {TARGET_PERCENT}%. The lab is {FABRIC}, with steps of {STEP_MS} ms.")
-    rows = []
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        unpack(arguments.data, folder)
-        programs = arguments.build.resolve() / "bin"
-        runner = Runner(programs, folder, arguments.keep or folder, arguments.parallel)
-        try:
-            for suite in arguments.only:
-                print(f"\n{SUITES[suite].__doc__}", flush=True)
-                for row in SUITES[suite](runner):
-                    print(row, flush=True)
-                    rows.append(row)
-            if arguments.plots:
-                panels = {
-                    slowdown: {method: lab_runs(runner, method, slowdown) for method in METHODS}
-                    for slowdown in (1, SLOWDOWN)
-                }
-                wildfire_plots.draw_curves(panels, arguments.plots / "wildfire.svg")
-        except jobs.JobError as error:
-            sys.exit(f"a run failed: {error}")
-    verdicts = [row.met for row in rows if row.judged]
-    print(f"\n{sum(verdicts)} of {len(verdicts)} targets met.")
-    return 0 if all(verdicts) else 1
+    chosen = {f"wildfire_{name}": SUITES[name] for name in arguments.only}
+    with tempfile.TemporaryDirectory() as folder:
+        unpack(arguments.data, Path(folder))
+        trainer = Trainer(programs, Path(folder), arguments.parallel)
+        build = arguments.build if cli.has_defaults(parser, arguments, "only") else None
+        return suites.run(chosen, lambda data: Runner(data, trainer), build)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-/* The pool's allocator. To try other seeds, pass the first and how many. */
+/* The pool's allocator. To try other seeds, pass the first and how many. With --survey before them,
+ * it only prints each case's distance from the linear program, for bench/pool_exact.py. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "fabric/file.h"
 #include "pool/allocate/division.h"
@@ -390,6 +392,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(so_are_those_of_touchy_cases),
     };
 
+    if (argc == 4 && strcmp(argv[1], "--survey") == 0) {
+        survey_with_linear_program((int)strtol(argv[2], NULL, 10), (int)strtol(argv[3], NULL, 10));
+        return 0;
+    }
     if (argc > 1) {
         first_seed = (int)strtol(argv[1], NULL, 10);
         seed_count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 1;

@@ -73,5 +73,7 @@ double portion_total_bps(const portion *self);
 
 /* Of allocate_exact.c. */
 void compare_with_linear_program(int first_seed, int seed_count);
+/* Prints a line of JSON for each case, and goes on after a miss. */
+void survey_with_linear_program(int first_seed, int seed_count);
 
 #endif

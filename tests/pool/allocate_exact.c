@@ -4,6 +4,8 @@
 #include <Clp_C_Interface.h>
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
+#include <time.h>
 
 #include "pool/allocate/division.h"
 #include "pool/allocate_case.h"
@@ -152,19 +154,29 @@ static void solve(program *self, double *alone_bps, double *best_bps)
         best_bps[who] = self->floors[who] * self->unit_bps;
 }
 
+/* Those of a case's worst teams, before and after rounding. */
 typedef struct errors {
     double before, after;
+    double allocation_s;
     int gainers, teams;
 } errors;
 
-static void compare(pool_case *about, errors *worst)
+static errors compare(int seed)
 {
+    pool_case drawn, *about = &drawn;
+
+    case_draw(about, (uint64_t)seed, true);
+    case_build(about);
+
     program exact = {.about = about, .unit_bps = about->host_bps[0]};
     double alone_bps[TEAMS_MOST] = {0}, best_bps[TEAMS_MOST] = {0};
+    errors worst = {.teams = about->team_count};
+    clock_t started = clock();
     division relaxed;
     fault why;
 
     case_allocate(about);
+    worst.allocation_s = (double)(clock() - started) / CLOCKS_PER_SEC;
     solve(&exact, alone_bps, best_bps);
     assert_ok(division_open(&relaxed, &about->input, &why), why);
     assert_true(division_solve(&relaxed, 0));
@@ -173,30 +185,40 @@ static void compare(pool_case *about, errors *worst)
         double before = bidder_rate_bps(&relaxed.bidders[who], &relaxed.rates) / best_bps[who] - 1;
         double after = portion_total_bps(got) / best_bps[who] - 1;
 
-        if (fabs(got->alone_bps / alone_bps[who] - 1) > 1e-3 || fabs(before) > TOLERANCE ||
-            fabs(after) > TOLERANCE)
-            fail_msg("seed %d, team %d: alone %g for %g; off by %.4f, and by %.4f when rounded",
-                     (int)about->seed, who, got->alone_bps, alone_bps[who], before, after);
-        worst->before = MAX(worst->before, fabs(before));
-        worst->after = MAX(worst->after, fabs(after));
-        worst->gainers += best_bps[who] > 1.1 * alone_bps[who];
-        worst->teams++;
+        if (fabs(got->alone_bps / alone_bps[who] - 1) > 1e-3)
+            fail_msg("seed %d, team %d: alone %g for %g", seed, who, got->alone_bps,
+                     alone_bps[who]);
+        worst.before = MAX(worst.before, fabs(before));
+        worst.after = MAX(worst.after, fabs(after));
+        worst.gainers += best_bps[who] > 1.1 * alone_bps[who];
     }
     division_close(&relaxed);
+    case_free(about);
+    return worst;
 }
 
 void compare_with_linear_program(int first_seed, int seed_count)
 {
-    errors worst = {0};
+    int teams = 0, gainers = 0;
 
     for (int seed = first_seed; seed < first_seed + seed_count; seed++) {
-        pool_case about;
+        errors worst = compare(seed);
 
-        case_draw(&about, (uint64_t)seed, true);
-        compare(&about, &worst);
-        case_free(&about);
+        if (worst.before > TOLERANCE || worst.after > TOLERANCE)
+            fail_msg("seed %d: a team is off by %.4f, and one by %.4f when rounded", seed,
+                     worst.before, worst.after);
+        teams += worst.teams;
+        gainers += worst.gainers;
     }
-    print_message("%d teams, of which %d gain a tenth; at worst off by %.4f, and rounded by %.4f\n",
-                  worst.teams, worst.gainers, worst.before, worst.after);
-    assert_true(seed_count < 10 || worst.gainers > worst.teams / 2);
+    assert_true(seed_count < 10 || gainers > teams / 2);
+}
+
+void survey_with_linear_program(int first_seed, int seed_count)
+{
+    for (int seed = first_seed; seed < first_seed + seed_count; seed++) {
+        errors worst = compare(seed);
+
+        printf("{\"seed\": %d, \"before\": %g, \"after\": %g, \"seconds\": %g}\n", seed,
+               worst.before, worst.after, worst.allocation_s);
+    }
 }
