@@ -61,7 +61,7 @@ class Call : public std::enable_shared_from_this<Call>
     // From now on the call ends by itself.
     void watch()
     {
-        if (maker.is_parent())
+        if (origin.is_inherited())
             return;
 
         std::unique_lock lock(mutex);
@@ -74,7 +74,7 @@ class Call : public std::enable_shared_from_this<Call>
     // Returns whether it has ended by the deadline. A signal's exception fails the group.
     bool await(Clock::time_point deadline)
     {
-        maker.check();
+        origin.check();
 
         std::unique_lock lock(mutex);
 
@@ -156,7 +156,7 @@ class Call : public std::enable_shared_from_this<Call>
         ENDED
     };
 
-    const Maker maker;
+    const Origin origin;
     const std::weak_ptr<Group> group;
     const std::optional<at::Device> device;
     Staging staging;

@@ -86,17 +86,17 @@ class Crew
 };
 
 // The process that made an object. A child of fork has the object, but not the threads behind it.
-class Maker
+class Origin
 {
   public:
-    bool is_parent() const
+    bool is_inherited() const
     {
         return crew != &Crew::get();
     }
 
     void check() const
     {
-        TORCH_CHECK_WITH(DistBackendError, !is_parent(),
+        TORCH_CHECK_WITH(DistBackendError, !is_inherited(),
                          "plait: a child of fork must not use its parent's groups");
     }
 

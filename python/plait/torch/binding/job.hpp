@@ -5,7 +5,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <mutex>
 #include <numeric>
 #include <vector>
@@ -68,12 +67,12 @@ struct StoreView {
     c10d::Store &store;
     std::exception_ptr failure;
 
-    template <typename Access> static plait_store_result guard(void *view, const Access &access)
+    template <typename Visit> static plait_store_result guard(void *view, const Visit &visit)
     {
         auto *self = static_cast<StoreView *>(view);
 
         try {
-            return access(self->store);
+            return visit(self->store);
         } catch (...) {
             self->failure = std::current_exception();
             return PLAIT_STORE_FAILED;
@@ -144,7 +143,7 @@ class Job
 
     ~Job()
     {
-        if (maker.is_parent())
+        if (origin.is_inherited())
             return;
 
         std::lock_guard lock(roll().mutex);
@@ -206,7 +205,7 @@ class Job
     };
 
     Handle whole;
-    const Maker maker;
+    const Origin origin;
 
     // Never destroyed, and empty in a child of fork.
     static Roll &roll()

@@ -60,7 +60,7 @@ class Lane : public std::enable_shared_from_this<Lane>
     {
         uint64_t number = ++call_count;
 
-        maker.check();
+        origin.check();
         // Only a Work shows the profiler a call in the way that it expects.
         if (order.blocking && order.timeout == c10d::kUnsetTimeout && queued_count == 0 &&
             !at::hasCallbacks()) {
@@ -87,7 +87,7 @@ class Lane : public std::enable_shared_from_this<Lane>
     // The collectives that have not been seen to end.
     std::vector<std::shared_ptr<Call>> unfinished()
     {
-        maker.check();
+        origin.check();
 
         std::lock_guard lock(mutex);
         std::vector<std::shared_ptr<Call>> calls;
@@ -100,7 +100,7 @@ class Lane : public std::enable_shared_from_this<Lane>
 
     void await_posted()
     {
-        if (maker.is_parent())
+        if (origin.is_inherited())
             return;
 
         std::unique_lock lock(mutex);
@@ -114,7 +114,7 @@ class Lane : public std::enable_shared_from_this<Lane>
     }
 
   private:
-    const Maker maker;
+    const Origin origin;
     std::atomic<Milliseconds> timeout{};
     std::mutex mutex;
     std::condition_variable emptied;

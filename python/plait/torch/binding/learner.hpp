@@ -92,7 +92,7 @@ class Learner
       public:
         explicit Use(Learner &of) : learner(of), outer(abandonment)
         {
-            learner.maker.check();
+            learner.origin.check();
 
             std::lock_guard lock(learner.mutex);
             TORCH_CHECK_WITH(DistBackendError, !learner.is_closed,
@@ -126,7 +126,7 @@ class Learner
 
     const at::Tensor weights;
     const int size;
-    const Maker maker;
+    const Origin origin;
     std::mutex mutex;
     std::shared_ptr<plait_wildfire> fire;
     std::atomic<bool> is_closed{false}, is_in_use{false};

@@ -12,8 +12,7 @@ namespace plait
 class SparseSum
 {
   public:
-    static c10::intrusive_ptr<Work> run(Lane &lane, Order order, const at::Tensor &tensor,
-                                        const c10d::ReduceOp &op)
+    static Started run(Lane &lane, Order order, const at::Tensor &tensor, const c10d::ReduceOp &op)
     {
         TORCH_CHECK(op.op_ == c10d::ReduceOp::SUM,
                     "plait: sparse tensors can be reduced only with ReduceOp.SUM");
@@ -33,8 +32,8 @@ class SparseSum
 
         entry_count = own._nnz();
         value_shape = own._values().sizes().vec();
-        own_indices = staging.place(own._indices().t(), at::kLong, Staging::READ);
-        own_values = staging.place(own._values(), elements.staged, Staging::READ);
+        own_indices = staging.place(own._indices().t(), at::kLong, READ);
+        own_values = staging.place(own._values(), elements.staged, READ);
     }
 
   private:

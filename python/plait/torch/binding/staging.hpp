@@ -20,34 +20,35 @@ namespace plait
 
 using Tensors = std::vector<at::Tensor>;
 
+// What plait does with a tensor.
+enum Access {
+    READ = 1,
+    WRITE = 2,
+    UPDATE = READ | WRITE
+};
+
 class Staging
 {
   public:
-    enum Use {
-        READ = 1,
-        WRITE = 2,
-        UPDATE = READ | WRITE
-    };
-
     // If set, it runs when the results are delivered, for what is more than a copy.
     std::function<void()> afterwards;
 
-    void *place(const at::Tensor &tensor, at::ScalarType type, Use use)
+    void *place(const at::Tensor &tensor, at::ScalarType type, Access access)
     {
         if (!is_plain(tensor) || tensor.scalar_type() != type)
-            return place_together({tensor}, type, use);
+            return place_together({tensor}, type, access);
         held.push_back(tensor);
-        return use & WRITE ? tensor.mutable_data_ptr()
-                           : const_cast<void *>(tensor.const_data_ptr());
+        return access & WRITE ? tensor.mutable_data_ptr()
+                              : const_cast<void *>(tensor.const_data_ptr());
     }
 
     // One after the other, and always in a copy.
-    void *place_together(const Tensors &tensors, at::ScalarType type, Use use)
+    void *place_together(const Tensors &tensors, at::ScalarType type, Access access)
     {
         int64_t total = 0, offset = 0;
 
         for (const at::Tensor &each : tensors) {
-            admit(each, use);
+            admit(each, access);
             total += each.numel();
         }
 
@@ -56,9 +57,9 @@ class Staging
         for (const at::Tensor &each : tensors) {
             at::Tensor copy = flat.narrow(0, offset, each.numel()).view(each.sizes());
 
-            if (use & READ)
+            if (access & READ)
                 copy.copy_(each, /*non_blocking=*/true);
-            if (use & WRITE)
+            if (access & WRITE)
                 returning.emplace_back(each, copy);
             held.push_back(each);
             offset += each.numel();
@@ -137,12 +138,12 @@ class Staging
                !tensor.is_neg();
     }
 
-    void admit(const at::Tensor &tensor, Use use)
+    void admit(const at::Tensor &tensor, Access access)
     {
         TORCH_CHECK(tensor.layout() == at::kStrided && !tensor.is_nested() &&
                         !tensor.is_quantized(),
                     "plait: this call takes ordinary dense tensors, not ", tensor.toString());
-        TORCH_CHECK(!(use & WRITE) || at::has_internal_overlap(tensor) != at::MemOverlap::Yes,
+        TORCH_CHECK(!(access & WRITE) || at::has_internal_overlap(tensor) != at::MemOverlap::Yes,
                     "plait: elements of an output share their memory, as after expand(); clone it");
         if (tensor.is_cpu())
             return;

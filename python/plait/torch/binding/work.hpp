@@ -8,6 +8,8 @@
 namespace plait
 {
 
+using Started = c10::intrusive_ptr<c10d::Work>;
+
 class Work final : public c10d::Work
 {
   public:
