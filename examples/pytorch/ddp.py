@@ -1,9 +1,8 @@
 """Trains a classifier of Fashion-MNIST or MNIST with DDP, sharing each batch among the ranks."""
 
 import argparse
-import sys
+import math
 import time
-from pathlib import Path
 from typing import Optional
 
 import launch
@@ -16,13 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 def parse_options(about: Optional[str], launcher: str = launch.TORCHRUN) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=about)
-    parser.add_argument(
-        "--data",
-        type=Path,
-        default=mnist.DEBIAN_FOLDER,
-        metavar="FOLDER",
-        help="holds the four MNIST files, gzipped or not (%(default)s)",
-    )
+    mnist.add_option(parser)
     parser.add_argument(
         "--epochs", type=launch.count, default=5, help="passes over the images (%(default)s)"
     )
@@ -40,6 +33,22 @@ def perceptron() -> nn.Module:
         nn.ReLU(),
         nn.Linear(128, mnist.CLASSES),
     )
+
+
+def start(
+    options: argparse.Namespace, image_count: int
+) -> tuple[nn.Module, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
+    """Joins the job, and makes the model, its optimizer and the decay of its learning rate."""
+    dist.init_process_group(options.backend)
+    launch.say(
+        f"training on {image_count} images: backend {dist.get_backend()}, "
+        f"ranks {dist.get_world_size()}, batch {options.batch}"
+    )
+    torch.manual_seed(0)  # all ranks shuffle alike
+    model = perceptron()
+    optimizer = torch.optim.Adam(model.parameters(), lr=2e-3)
+    steps = options.epochs * math.ceil(image_count / options.batch)
+    return model, optimizer, torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
 
 
 def my_share(items: torch.Tensor) -> torch.Tensor:
@@ -81,22 +90,9 @@ def count_differing_ranks(model: nn.Module) -> int:
 
 def main() -> None:
     options = parse_options(__doc__)
-    try:
-        images, labels = mnist.load(options.data, "train")
-        test = mnist.load(options.data, "t10k")
-    except mnist.DataError as error:
-        sys.exit(str(error))
-
-    dist.init_process_group(options.backend)
-    launch.say(
-        f"training on {len(labels)} images: backend {dist.get_backend()}, "
-        f"ranks {dist.get_world_size()}, batch {options.batch}"
-    )
-    torch.manual_seed(0)  # all ranks shuffle alike
-    model = DistributedDataParallel(perceptron())
-    optimizer = torch.optim.Adam(model.parameters(), lr=2e-3)
-    steps = options.epochs * -(-len(labels) // options.batch)
-    decay = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
+    (images, labels), test = mnist.load_or_exit(options.data)
+    plain, optimizer, decay = start(options, len(labels))
+    model = DistributedDataParallel(plain)
 
     start_s = time.monotonic()
     for epoch in range(1, options.epochs + 1):

@@ -85,23 +85,9 @@ def main() -> None:
     options = ddp.parse_options(__doc__, launcher="plait run -n 4 --keep-going -- python")
     if options.backend != "plait":
         sys.exit("only the backend plait can tell which ranks have failed")
-    try:
-        images, labels = mnist.load(options.data, "train")
-        test = mnist.load(options.data, "t10k")
-    except mnist.DataError as error:
-        sys.exit(str(error))
-
-    dist.init_process_group(options.backend)
-    launch.say(
-        f"training on {len(labels)} images: backend {dist.get_backend()}, "
-        f"ranks {dist.get_world_size()}, batch {options.batch}"
-    )
-    torch.manual_seed(0)  # all ranks shuffle alike
-    model = ddp.perceptron()
+    (images, labels), test = mnist.load_or_exit(options.data)
+    model, optimizer, decay = ddp.start(options, len(labels))
     survivor = Survivor(model)
-    optimizer = torch.optim.Adam(model.parameters(), lr=2e-3)
-    steps = options.epochs * -(-len(labels) // options.batch)
-    decay = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
 
     def step(batch: torch.Tensor) -> float:
         return ddp.train_step(survivor.parallel_model(), optimizer, images[batch], labels[batch])

@@ -1,8 +1,10 @@
 """Reads the files of Fashion-MNIST or MNIST."""
 
+import argparse
 import gzip
 import math
 import struct
+import sys
 import zlib
 from pathlib import Path
 
@@ -15,13 +17,33 @@ CLASSES = 10
 # A file holds this plus its number of dimensions, the size of each, and then the bytes.
 MAGIC = 0x800
 
+Part = tuple[torch.Tensor, torch.Tensor]  # images, a row of bytes each, and their labels
+
 
 class DataError(Exception):
     pass
 
 
-def load(folder: Path, part: str) -> tuple[torch.Tensor, torch.Tensor]:
-    """Returns the images of "train" or "t10k", a row of bytes each, and their labels."""
+def add_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=DEBIAN_FOLDER,
+        metavar="FOLDER",
+        help="holds the four MNIST files, gzipped or not (%(default)s)",
+    )
+
+
+def load_or_exit(folder: Path) -> tuple[Part, Part]:
+    """The part for training, and that for testing."""
+    try:
+        return load(folder, "train"), load(folder, "t10k")
+    except DataError as error:
+        sys.exit(str(error))
+
+
+def load(folder: Path, part: str) -> Part:
+    """The part is "train" or "t10k"."""
     labels = read(find(folder, f"{part}-labels", 1), 1)
     images = read(find(folder, f"{part}-images", 3), 3)
     if images.shape != (len(labels), SIDE, SIDE):

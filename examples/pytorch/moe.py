@@ -5,8 +5,6 @@ back: an all-to-all each way, which plait lets overtake the all-reduces of the o
 """
 
 import argparse
-import sys
-from pathlib import Path
 from typing import Any
 
 import launch
@@ -84,8 +82,8 @@ class Classifier(nn.Module):
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
+    mnist.add_option(parser)
     add = parser.add_argument
-    add("--data", type=Path, default=mnist.DEBIAN_FOLDER, metavar="FOLDER", help="(%(default)s)")
     add("--epochs", type=launch.count, default=3, help="passes over the images (%(default)s)")
     add("--batch", type=launch.count, default=256, help="images in a step, in all (%(default)s)")
     add("--experts", type=launch.count, default=2, help="on each rank (%(default)s)")
@@ -94,11 +92,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    try:
-        images, labels = mnist.load(options.data, "train")
-        test_images, test_labels = mnist.load(options.data, "t10k")
-    except mnist.DataError as error:
-        sys.exit(str(error))
+    (images, labels), (test_images, test_labels) = mnist.load_or_exit(options.data)
 
     dist.init_process_group(options.backend)
     rank, ranks = dist.get_rank(), dist.get_world_size()

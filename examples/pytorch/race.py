@@ -51,8 +51,7 @@ class Result(NamedTuple):
 def load_share(folder: Path) -> Data:
     share = slice(dist.get_rank(), None, dist.get_world_size())
     parts = []
-    for part in ("train", "t10k"):
-        images, labels = mnist.load(folder, part)
+    for images, labels in mnist.load_or_exit(folder):
         parts += [(images[share].float() - PIXEL_MEAN) / PIXEL_DEVIATION, labels[share].clone()]
     return Data(*parts)
 

@@ -3,8 +3,6 @@
 import argparse
 import math
 import statistics
-import sys
-from pathlib import Path
 from typing import Literal, Union, get_args
 
 import launch
@@ -27,8 +25,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
+    mnist.add_option(parser)
     add = parser.add_argument
-    add("--data", type=Path, default=mnist.DEBIAN_FOLDER, help="holds the four MNIST files")
     add("--methods", nargs="+", choices=METHODS, default=METHODS[:3], help="that race")
     add("--rates", nargs="+", type=float, default=[0.1], help="of learning; each takes its best")
     add("--seeds", type=launch.count, default=1, help="runs of each method")
@@ -36,7 +34,7 @@ def parse_options() -> argparse.Namespace:
     add("--batch", type=launch.count, default=1536, help="images in a step, in all")
     add("--period", type=launch.count, default=2, help="steps between averages")
     add("--step-ms", type=launch.count, default=40, help="a step is padded to this time")
-    add("--slowness", type=launch.count, default=4, help="the last rank's takes this many times it")
+    add("--slowdown", type=launch.count, default=4, help="the last rank's takes this many times it")
     add("--target", type=float, default=85, help="the test accuracy to reach, in percent")
     add("--json", action="store_true", help="print each run as a line of JSON")
     return launch.parse_options(parser)
@@ -61,10 +59,10 @@ def train(
     elif method != "ddp":
         averager = WildfireAverager(options.period, mode=method, seed=seed)
 
-    slowness = options.slowness if rank == size - 1 else 1
+    slowdown = options.slowdown if rank == size - 1 else 1
     # Only here may learners differ in their numbers of steps, so that they end together.
-    steps = options.steps // slowness if method == "ready" else options.steps
-    watch = race.Stopwatch(model, slowness * options.step_ms / 1000)
+    steps = options.steps // slowdown if method == "ready" else options.steps
+    watch = race.Stopwatch(model, slowdown * options.step_ms / 1000)
     for _ in range(steps):
         with watch.padded_step():
             batch = torch.randint(len(data.labels), (options.batch // size,))
@@ -99,10 +97,7 @@ def main() -> None:
     options = parse_options()
     torch.set_num_threads(1)
     dist.init_process_group(options.backend)
-    try:
-        data = race.load_share(options.data)
-    except mnist.DataError as error:
-        sys.exit(str(error))
+    data = race.load_share(options.data)
 
     times_s = {method: median_s(method, data, options) for method in options.methods}
     for method, time_s in times_s.items():
