@@ -1,6 +1,5 @@
-/* MPI's ways of making an intra-communicator. A twin is made here and
- * not at the first collective, since ranks may first use their communicators in different orders.
- */
+/* MPI's ways of making an intra-communicator. A twin is made here and not at the first collective,
+ * since ranks may first use their communicators in different orders. */
 #include "twin.h"
 
 static int add_twin(int code, MPI_Comm parent, const MPI_Comm *made)
