@@ -10,24 +10,24 @@ void channel_offer_credit(channel *self)
     }
 }
 
-void operation_ask(channel *via)
+void channel_ask(channel *self)
 {
-    if (via->has_asked)
+    if (self->has_asked)
         return;
-    via->asking = via->has_asked = true;
-    channel_offer_credit(via);
+    self->asking = self->has_asked = true;
+    channel_offer_credit(self);
 }
 
-void operation_stamp(channel *via, frame *head)
+void channel_stamp(channel *self, frame *head)
 {
-    uint32_t opened = via->owner->state->opened;
+    uint32_t opened = self->owner->state->opened;
 
     if (head->type == FRAME_CREDIT)
         head->round = opened;
     head->ahead = (uint8_t)(opened - head->round);
-    head->flags |= via->asking ? FRAME_WANTS_CREDIT : 0;
-    via->asking = false;
-    list_remove(&via->due);
+    head->flags |= self->asking ? FRAME_WANTS_CREDIT : 0;
+    self->asking = false;
+    list_remove(&self->due);
 }
 
 void channel_send(channel *self, shipment *chunk)
@@ -43,7 +43,7 @@ void channel_send(channel *self, shipment *chunk)
     list_append(&self->waiting, &chunk->link);
     /* The receiver expects such a chunk to come eagerly, and gives no credit unasked. */
     if (early_round && head->length <= owner->eager_max)
-        operation_ask(self);
+        channel_ask(self);
 }
 
 void channel_hear(channel *self, const frame *head)

@@ -1,4 +1,5 @@
-/* Notes, chores and lookouts. They run between the engine's own steps, so they may call it. */
+/* Notes, chores, lookouts and alarms. They run between the engine's own steps, so they may call it.
+ */
 #include "engine/state.h"
 
 void engine_listen(engine *self, topic about, listener added)

@@ -1,6 +1,12 @@
 /* Frames on their way out: taken by the driver, and kept until they are acknowledged. */
 #include "engine/state.h"
 
+enum {
+    /* So many frames go between two requests for an acknowledgement at most. The answer is then
+     * back long before the serials run out. */
+    SERIALS_AN_ACK = SERIAL_WINDOW / 16
+};
+
 shipment *shipment_create(engine *self, peer *to, const frame *head)
 {
     if (to->fate != FATE_PRESENT) {
@@ -124,11 +130,11 @@ static shipment *next_new(engine *self, peer *to, int path, const appetite *want
         next = shipment_create(self, to, &due->owner->signature);
         if (next) {
             next->outside.head.type = FRAME_CREDIT;
-            operation_stamp(due, &next->outside.head);
+            channel_stamp(due, &next->outside.head);
         }
     } else if (next && (next = queues_take(self, to, next, wanted))) {
         if (next->via)
-            operation_stamp(next->via, &next->outside.head);
+            channel_stamp(next->via, &next->outside.head);
         if (!to->lossless && !next->is_latency && next->outside.head.length)
             order_number(to, next, path);
     } else if (to->is_held_back && !to->has_asked) {
@@ -145,7 +151,7 @@ static void number(engine *self, peer *to, shipment *next)
     frame *head = &next->outside.head;
 
     head->serial = to->next_serial++;
-    if (head->length > self->eager_max || head->serial % (SERIAL_WINDOW / 16) == 0 ||
+    if (head->length > self->eager_max || head->serial % SERIALS_AN_ACK == 0 ||
         to->retained_bytes + head->length > self->limits.allowance_bytes / 2)
         head->flags |= FRAME_WANTS_ACK;
     to->has_asked = head->flags & FRAME_WANTS_ACK;

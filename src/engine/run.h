@@ -1,4 +1,4 @@
-/* The state of an active operation, which operation.c and step.c share. */
+/* The state of an active operation, for the files that run it. */
 #ifndef PLAIT_ENGINE_RUN_H
 #define PLAIT_ENGINE_RUN_H
 
@@ -102,6 +102,10 @@ static inline range run_range(const run *self, span part, uint32_t round)
 void program_prepare_dash(program *self);
 /* Returns whether it has run the whole operation. */
 bool operation_dash(scope *home, operation *self);
+
+/* ---- admission.c ---- */
+/* Receives the held frames whose rounds have opened. It may fail the operation. */
+void operation_admit_early(operation *self);
 
 /* ---- step.c ---- */
 void operation_reduce(engine *owner, const operation *self, const step *sum, void *target,

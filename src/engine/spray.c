@@ -2,7 +2,8 @@
 
 #include "base/units.h"
 
-double gauge_arrival_ns(const gauge *self, size_t bytes)
+/* How long from now until so many more bytes would have arrived. */
+static double gauge_arrival_ns(const gauge *self, size_t bytes)
 {
     return (double)self->delay_ns +
            (double)(self->queued_bytes + bytes) * 8 * SECOND_NS / self->rate_bps;

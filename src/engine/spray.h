@@ -55,9 +55,6 @@ typedef struct gauge {
     int64_t delay_ns;    /* of a piece that waits behind none of those */
 } gauge;
 
-/* How long from now until so many more bytes would have arrived. */
-double gauge_arrival_ns(const gauge *self, size_t bytes);
-
 /* An index into the gauges, or -1 to wait for an acknowledgement. Latency traffic has no stream. */
 int spray_choose(const gauge *gauges, int count, size_t bytes, const stream *bulk);
 

@@ -16,6 +16,8 @@ enum {
     HISTORY_LENGTH = 32,
     /* Closed scopes whose late frames are still recognised. */
     GRAVE_COUNT = 1024,
+    /* What an eager frame takes from the allowance beyond its payload: room to hold its header. */
+    EAGER_OVERHEAD_BYTES = 128,
 };
 
 _Static_assert(WAY_ANY == WAYS_MAX, "it is none of the fabric's ways");
@@ -265,10 +267,10 @@ void outbound_trust(peer *to);
 void outbound_withdraw(engine *self, peer *to, const task *failed);
 void outbound_clear(engine *self, peer *to);
 
-/* What an eager frame takes from the allowance: its payload, and the bookkeeping around it. */
+/* What a frame takes from the allowance. */
 static inline uint32_t eager_cost(const frame *head)
 {
-    return head->flags & FRAME_EAGER ? head->length + 128 : 0;
+    return head->flags & FRAME_EAGER ? head->length + EAGER_OVERHEAD_BYTES : 0;
 }
 
 /* ---- inbound.c ---- */
@@ -301,24 +303,31 @@ void scope_hear_failure(scope *self, const frame *head, const void *payload);
 /* Fails it for want of a rank that has left in good order. */
 void scope_desert(scope *self, const fault *why);
 
-/* ---- operation.c, step.c ---- */
+/* ---- operation.c ---- */
+/* Takes a step of the first busy run. */
+void operation_work(engine *self);
+void operation_release(operation *self);
+/* Whether any rank with which it has to do is gone. */
+bool operation_lacks_peer(operation *self);
+
+/* ---- admission.c ---- */
 /* The active operation that takes the frame now. If there is none, the frame is to be held before
  * *hold_before, or dropped if that is NULL. */
 operation *operation_admit(scope *home, peer *from, const frame *head, list **hold_before);
+
+/* ---- step.c ---- */
 /* Where an admitted chunk belongs. */
 void *operation_target(operation *self, const peer *from, const frame *head);
 /* An admitted chunk has come: in the payload, or with NULL, at its target. */
 void operation_receive(operation *self, const peer *from, const frame *head, const void *payload);
 void operation_sent(operation *self, const shipment *done);
-/* Writes the credit into a frame that is about to leave. */
-void operation_stamp(channel *via, frame *head);
-void operation_ask(channel *via);
-/* Takes a step of the first busy run. */
-void operation_work(engine *self);
-void operation_release(operation *self);
 void operation_each_awaited(operation *self, rank_visitor visit, void *context);
-/* Whether any rank with which it has to do is gone. */
-bool operation_lacks_peer(operation *self);
+
+/* ---- credit.c ---- */
+/* Asks the peer for credit, once. That also shows it the call's signature. */
+void channel_ask(channel *self);
+/* Writes the credit into a frame that is about to leave. */
+void channel_stamp(channel *self, frame *head);
 
 /* ---- message.c ---- */
 void message_hear_offer(scope *home, peer *from, const frame *head, const void *payload);

@@ -15,13 +15,13 @@ typedef struct scope scope;
 /* members[i] is the job's rank for the group's rank i. The array must outlive the scope. */
 plait_status scope_open(engine *owner, uint64_t id, const int *members, int size, int rank,
                         scope **out, fault *why);
-/* Tells the other ranks too. A scope keeps its first failure. */
+/* Ends all tasks and refuses later ones, on all ranks. A scope keeps its first failure. */
 void scope_fail(scope *self, const fault *why);
 /* The same, for this rank's lack of memory. */
 void scope_starve(scope *self);
 /* Ends all tasks and refuses later ones, on this rank alone. */
 void scope_end(scope *self, const fault *why);
-/* The same, and it tells them even if the scope was ended on this rank alone. */
+/* As scope_fail, but it tells the other ranks even if the scope has been ended on this one. */
 void scope_revoke(scope *self, const fault *why);
 /* If it has failed, tells that rank of the job once more. */
 void scope_remind(scope *self, int rank);

@@ -2,6 +2,9 @@
 #include "engine/state.h"
 
 #define WATCH_PERIOD_NS (20 * MILLISECOND_NS)
+/* A longer gap between two looks is time in which this process did not run, as when a whole job is
+ * suspended. That is not held against its peers. */
+#define GAP_MAX_NS (5 * WATCH_PERIOD_NS)
 /* After this a call sends its signature to those that it waits for, and starts to ping them. */
 #define PROBE_AFTER_NS (500 * MILLISECOND_NS)
 /* What a rank that cannot tell who is late allows a neighbour that can, to send word. */
@@ -140,7 +143,7 @@ static void probe(void *context, int rank, channel *via)
 
     engine_await(self->owner, rank);
     if (via) {
-        operation_ask(via);
+        channel_ask(via);
         self->is_ominous |= silence_is_ominous(self->owner, via->to);
     }
 }
@@ -200,10 +203,8 @@ int64_t engine_tick(engine *self, int64_t now_ns)
     if (list_is_empty(&self->watched) && list_is_empty(&self->lookouts) && !self->doubted_count)
         return alarm_ns;
     if (now_ns - self->watched_ns >= WATCH_PERIOD_NS) {
-        /* Time in which this process did not run, as when a whole job is suspended, is not held
-         * against its peers. */
         int64_t before_ns = self->watched_ns;
-        int64_t elapsed_ns = MIN(now_ns - before_ns, 5 * WATCH_PERIOD_NS);
+        int64_t elapsed_ns = MIN(now_ns - before_ns, GAP_MAX_NS);
 
         self->watched_ns = now_ns;
         watch_tasks(self, now_ns);
