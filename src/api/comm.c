@@ -53,8 +53,8 @@ void comm_fail(plait_comm *self, const char *deed, bool is_hasty)
     session *owner = self->owner;
     fault why;
 
-    fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) %s", owner->shared.rank,
-                job_host_name(owner->members, owner->shared.rank), deed);
+    fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) %s",
+                WHO(owner->shared.core, owner->shared.rank), deed);
     self->was_aborted_here = true;
     group_abort(&self->inner, &why, is_hasty);
     progress_hand_over(owner->driver);
@@ -235,8 +235,8 @@ plait_status plait_finalize(plait_comm *comm)
     comm_await(comm, calls_have_finished, comm, FOREVER_NS);
 
     bool had_failed = scope_failure(comm->inner.home);
-    fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) has finalized", owner->shared.rank,
-                job_host_name(owner->members, owner->shared.rank));
+    fault_write(&why, PLAIT_ERROR_ABORTED, "rank %d (%s) has finalized",
+                WHO(owner->shared.core, owner->shared.rank));
     owner->leaving |= comm->leaves;
     list_each (each, &owner->comms, plait_comm, link) {
         if (is_ended_by(each, comm))

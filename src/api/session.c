@@ -250,7 +250,7 @@ plait_status session_leave(session *self, int64_t timeout_ns, bool failed, fault
 
         status = fault_set(why, PLAIT_ERROR_TIMEOUT,
                            "finalize: rank %d (%s) has not taken this rank's last frames within %s",
-                           late, job_host_name(self->members, late), duration_text(wait_ns));
+                           WHO(core, late), duration_text(wait_ns));
     }
     progress_stop(self->driver);
     close_network(self);

@@ -72,6 +72,8 @@ void engine_set_alarm(engine *self, alarm_clock *wanted, int64_t at_ns);
 int engine_rank(const engine *self);
 int64_t engine_peer_timeout_ns(const engine *self);
 const char *engine_host_name(const engine *self, int rank);
+/* Arguments for the format "rank %d (%s)". */
+#define WHO(core, rank) (rank), engine_host_name(core, rank)
 fate engine_fate(const engine *self, int rank);
 /* Whether it is gone, and has not said goodbye. */
 bool engine_has_failed(const engine *self, int rank);

@@ -172,9 +172,6 @@ struct engine {
     size_t burial_counts[2];
 };
 
-/* Arguments for the format "rank %d (%s)". */
-#define WHO(self, rank) (rank), (self)->driver.host_name((self)->driver.context, (rank))
-
 static inline void engine_copy(engine *self, void *to, const void *from, size_t bytes)
 {
     if (bytes)

@@ -48,7 +48,7 @@ plait_status group_begin_shrink(group *self, chore *ended, fault *why)
     fault reason;
 
     fault_write(&reason, PLAIT_ERROR_ABORTED, "rank %d (%s) has shrunk this group; use the new one",
-                shared->rank, engine_host_name(shared->core, shared->rank));
+                WHO(shared->core, shared->rank));
     group_end(self, &reason);
     return self->shrinking ? PLAIT_OK
                            : agreement_start(shared->assembly, &wanted, &self->shrinking, why);

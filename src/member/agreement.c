@@ -16,9 +16,7 @@ enum {
     NAMED_MAX = 8,
 };
 
-#define WHO(self, member)                                                                          \
-    (self)->given.members[member],                                                                 \
-        engine_host_name((self)->home->core, (self)->given.members[member])
+#define WHO_MEMBER(self, member) WHO((self)->home->core, (self)->given.members[member])
 
 /* ---- Ending ---- */
 
@@ -60,7 +58,7 @@ static void be_evicted(agreement *self)
     fault_write(&why, PLAIT_ERROR_EVICTED,
                 "rank %d (%s) is out of the %s: it was stopped or cut off, and the others have "
                 "gone on without it",
-                WHO(self, self->given.rank), self->given.is_job ? "job" : "group");
+                WHO_MEMBER(self, self->given.rank), self->given.is_job ? "job" : "group");
     agreement_resign(self, &why);
 }
 
@@ -92,7 +90,7 @@ static void append_members(const agreement *self, member_test is_named, fault *w
 
     for (int i = 0; i < self->given.size; i++) {
         if (is_named(&self->delegates[i]) && count++ < NAMED_MAX)
-            fault_append(why, "%s rank %d (%s)", count > 1 ? "," : "", WHO(self, i));
+            fault_append(why, "%s rank %d (%s)", count > 1 ? "," : "", WHO_MEMBER(self, i));
     }
     if (count > NAMED_MAX)
         fault_append(why, " and %d others", count - NAMED_MAX);
@@ -109,7 +107,7 @@ void agreement_lack_quorum(agreement *self)
 
     fault_write(&why, PLAIT_ERROR_NO_QUORUM,
                 "rank %d (%s) has no quorum, so it is out: it cannot go on with",
-                WHO(self, self->given.rank));
+                WHO_MEMBER(self, self->given.rank));
     append_members(self, may_go_on_elsewhere, &why);
     fault_append(&why, ", which may be going on without it");
     agreement_resign(self, &why);
@@ -125,12 +123,12 @@ static void time_out(agreement *self)
     fault why;
 
     fault_write(&why, PLAIT_ERROR_TIMEOUT, "rank %d (%s) timed out after %s waiting for",
-                WHO(self, self->given.rank), duration_text(self->given.patience_ns));
+                WHO_MEMBER(self, self->given.rank), duration_text(self->given.patience_ns));
     if (self->leader == self->given.rank)
         append_members(self, is_late, &why);
     else
         fault_append(&why, " rank %d (%s), which leads, or for a rank that it waits for",
-                     WHO(self, self->leader));
+                     WHO_MEMBER(self, self->leader));
     fault_append(&why, "; all ranks that are running must make this call");
     agreement_resign(self, &why);
 }
@@ -208,7 +206,7 @@ static void release_waiters(agreement *self)
     fault why;
 
     fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) is shrinking the group",
-                WHO(self, self->given.rank));
+                WHO_MEMBER(self, self->given.rank));
     if (!self->cause && self->waited_ns < STUCK_NS + REMINDER_NS)
         scope_revoke(self->given.calls, &why);
     if (self->cause && self->given.is_job)

@@ -191,8 +191,7 @@ plait_status agreement_start(council *home, const motion *given, agreement **out
         else
             fault_write(&self->failure, PLAIT_ERROR_EVICTED,
                         "rank %d (%s) is out: it gave up a call whose outcome was still open",
-                        engine_rank(home->core),
-                        engine_host_name(home->core, engine_rank(home->core)));
+                        WHO(home->core, engine_rank(home->core)));
         engine_defer(home->core, given->ended);
     } else {
         agreement_begin(self);

@@ -91,11 +91,10 @@ static void on_end(struct request *ended)
 /* The others see only that a learner has dropped out. */
 static void spoil(const wildfire *self, group *subset)
 {
-    int rank = self->learners->shared->rank;
     fault why;
 
-    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has dropped out of the round", rank,
-                engine_host_name(self->core, rank));
+    fault_write(&why, PLAIT_ERROR_PEER, "rank %d (%s) has dropped out of the round",
+                WHO(self->core, engine_rank(self->core)));
     scope_fail(subset->home, &why);
 }
 

@@ -9,9 +9,7 @@ enum {
     HEIRS = 4
 };
 
-#define WHO(self, learner)                                                                         \
-    (self)->learners->members[learner],                                                            \
-        engine_host_name((self)->core, (self)->learners->members[learner])
+#define WHO_LEARNER(self, learner) WHO((self)->core, (self)->learners->members[learner])
 
 static int own_number(const wildfire *self)
 {
@@ -108,7 +106,7 @@ static void check_quorum(wildfire *self)
     fault_write(
         &self->failure, is_evicted ? PLAIT_ERROR_EVICTED : PLAIT_ERROR_NO_QUORUM,
         "rank %d (%s) is out: it was stopped or cut off, and has lost most of the other learners",
-        WHO(self, own_number(self)));
+        WHO_LEARNER(self, own_number(self)));
     self->outcome.failure = &self->failure;
 }
 
@@ -167,7 +165,8 @@ static void time_out(wildfire *self)
     fault_write(
         &why, PLAIT_ERROR_TIMEOUT,
         "rank %d (%s) timed out after %s waiting for rank %d (%s) or the rest of its subset",
-        WHO(self, own_number(self)), duration_text(self->round.limit_ns), WHO(self, late));
+        WHO_LEARNER(self, own_number(self)), duration_text(self->round.limit_ns),
+        WHO_LEARNER(self, late));
     wildfire_end(self, &why);
 }
 
