@@ -2,6 +2,7 @@
  * out. A member that is out stays out, so each rank's leader only rises, and no two compete. */
 #include <stdlib.h>
 
+#include "member/quorum.h"
 #include "member/state.h"
 
 /* A note for an agreement that has not started there is dropped, so it is sent again. */
@@ -137,19 +138,13 @@ static void time_out(agreement *self)
 
 bool agreement_has_quorum(const agreement *self, const uint8_t *set)
 {
-    int lead = 0;
-    bool has_lowest = false, is_lowest = true;
+    quorum sides = {0};
 
     for (int i = 0; i < self->given.size; i++) {
-        bool is_in = set ? set_has(set, i) : !self->delegates[i].is_out;
-
-        if (self->delegates[i].has_exited)
-            continue;
-        lead += is_in ? 1 : -1;
-        has_lowest |= is_lowest && is_in;
-        is_lowest = false;
+        if (!self->delegates[i].has_exited)
+            quorum_count(&sides, set ? set_has(set, i) : !self->delegates[i].is_out);
     }
-    return lead > 0 || (lead == 0 && has_lowest);
+    return quorum_is_met(&sides);
 }
 
 /* Returns whether any says that this rank is out of the job. */

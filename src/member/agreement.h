@@ -25,8 +25,8 @@ typedef struct motion {
     bool is_job;  /* whoever is left out is out of the job */
     scope *calls; /* the group's, which fails once a member is known to have */
 
-    uint32_t
-        figure; /* in number 0, how many collectives it has finished; the result has the least */
+    /* In number 0, how many collectives it has finished. The result has the least. */
+    uint32_t figure;
     int64_t patience_ns; /* after which this rank resigns */
     chore *ended;        /* deferred when there is a result */
 } motion;

@@ -53,13 +53,20 @@ static size_t body_bytes(note_kind kind, int size)
                                                          : 0;
 }
 
+static note_head answer_to(note_head heard, note_kind kind)
+{
+    return (note_head){.group = heard.group,
+                       .number = heard.number,
+                       .from = heard.to,
+                       .to = heard.from,
+                       .kind = (uint8_t)kind};
+}
+
 /* The figure may be NULL. */
 static void answer_briefly(council *self, int rank, note_head head, note_kind kind,
                            const uint32_t *figure)
 {
-    head =
-        (note_head){.group = head.group, .number = head.number, .from = head.to, .to = head.from};
-    head.kind = (uint8_t)kind;
+    head = answer_to(head, kind);
     head.has_figure = figure && head.number == 0;
     head.figure = figure ? *figure : 0;
     engine_tell(self->core, rank, TOPIC_AGREEMENT, &head, sizeof head);
@@ -74,9 +81,7 @@ static void answer_from_record(agreement *record, int rank, note_head head)
                        &record->given.figure);
         return;
     }
-    head =
-        (note_head){.group = head.group, .number = head.number, .from = head.to, .to = head.from};
-    head.kind = NOTE_DECIDE;
+    head = answer_to(head, NOTE_DECIDE);
     memcpy(record->outgoing, &head, sizeof head);
     memcpy(record->outgoing + sizeof head, record->accepted, bytes);
     engine_tell(record->home->core, rank, TOPIC_AGREEMENT, record->outgoing, sizeof head + bytes);

@@ -42,7 +42,7 @@ if(NOT PLAIT_SANITIZE)
               "!each->has_voted || !each->vote.done || each->vote.status != PLAIT_OK"
               "!each->has_voted || !each->vote.done" "disagreement")
     plant_bug(keeping_no_input group/ledger.c "backup_restore(done->input);" ";" "a spoilt input")
-    plant_bug(winning_all_ties member/agreement.c "(lead == 0 && has_lowest)" "lead == 0" "disagreement")
+    plant_bug(winning_all_ties member/quorum.c " && self->has_lowest" "" "disagreement")
     plant_bug(ignoring_old_ballots member/leader.c "ballot > self->inherited_ballot" "false" "disagreement")
     plant_bug(replanning_at_once group/course.c "self->first += self->marks[health_mark_count(known)];"
               "self->first = scope_hold(home);" "a needless error")

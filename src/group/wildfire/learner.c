@@ -1,5 +1,6 @@
 /* A learner's search for a subset: its tickets, its choice of a convener, and its time limits. */
 #include "group/wildfire/state.h"
+#include "member/quorum.h"
 
 /* Notes are not lost, but their sender may die halfway through a list of receivers. */
 #define REMINDER_NS (250 * MILLISECOND_NS)
@@ -88,20 +89,19 @@ static void stop_matching(wildfire *self)
 /* As for a shrink, the learners that go on must be more than those that might do so elsewhere. */
 static void check_quorum(wildfire *self)
 {
-    int lead = 0, lowest_lead = 0;
+    quorum sides = {0};
     bool is_evicted = false;
 
     for (int i = 0; i < self->learners->size; i++) {
         int rank = self->learners->members[i];
         fate known = engine_fate(self->core, rank);
-        bool counts = known != FATE_EXITED && !self->fellows[i].is_gone &&
-                      !engine_has_evicted(self->core, rank);
 
         is_evicted |= known == FATE_EVICTING;
-        lead += !counts ? 0 : known == FATE_PRESENT ? 1 : -1;
-        lowest_lead = lowest_lead ? lowest_lead : lead;
+        if (known != FATE_EXITED && !self->fellows[i].is_gone &&
+            !engine_has_evicted(self->core, rank))
+            quorum_count(&sides, known == FATE_PRESENT);
     }
-    if (!is_evicted && (lead > 0 || (lead == 0 && lowest_lead > 0)))
+    if (!is_evicted && quorum_is_met(&sides))
         return;
     fault_write(
         &self->failure, is_evicted ? PLAIT_ERROR_EVICTED : PLAIT_ERROR_NO_QUORUM,
