@@ -1,4 +1,4 @@
-/* Making, failing and freeing groups. */
+/* The life of a group's handle: the start, waits, failure and the end; and its properties. */
 #include <stdlib.h>
 
 #include "api/session.h"
@@ -141,70 +141,12 @@ plait_status plait_init(const plait_config *config, plait_comm **comm)
     return PLAIT_OK;
 }
 
-plait_status plait_subgroup(plait_comm *comm, const int *ranks, int count, plait_comm **subgroup)
-{
-    if (!comm || !subgroup)
-        return refuse("subgroup: %s is NULL", comm ? "subgroup" : "comm");
-    if (session_is_inherited(comm->owner))
-        return refuse_child("subgroup");
-
-    plait_comm *made = calloc(1, sizeof *made);
-    plait_status status = made ? PLAIT_OK : fault_no_memory(&last_error);
-    comm_lock(comm);
-    if (status == PLAIT_OK && comm->owner->leaving)
-        status =
-            fault_set(&last_error, PLAIT_ERROR_ABORTED, "subgroup: this rank has left the job");
-    if (status == PLAIT_OK)
-        status = group_open_listed(&comm->inner, ranks, count, &made->inner, &last_error);
-    status = comm_adopt(comm->owner, made, ORIGIN_SUBGROUP, status, subgroup);
-    comm_unlock(comm);
-    return status;
-}
-
-static plait_status open_split(plait_comm *comm, const int32_t *pairs, plait_comm **out)
-{
-    plait_comm *made = calloc(1, sizeof *made);
-    plait_status status = made ? PLAIT_OK : fault_no_memory(&last_error);
-
-    comm_lock(comm);
-    if (status == PLAIT_OK && comm->owner->leaving)
-        status = fault_set(&last_error, PLAIT_ERROR_ABORTED, "split: this rank has left the job");
-    if (status == PLAIT_OK)
-        status = group_open_split(&comm->inner, pairs, &made->inner, &last_error);
-    status = comm_adopt(comm->owner, made, ORIGIN_SUBGROUP, status, out);
-    comm_unlock(comm);
-    return status;
-}
-
-plait_status plait_split(plait_comm *comm, int color, int key, plait_comm **subgroup)
-{
-    if (!comm || !subgroup)
-        return refuse("split: %s is NULL", comm ? "subgroup" : "comm");
-    if (color < 0 && color != PLAIT_NO_COLOR)
-        return refuse("split: the color is %d, but colors are 0 or more, or PLAIT_NO_COLOR", color);
-
-    int32_t own[2] = {color, key}, *pairs = malloc((size_t)comm->inner.size * sizeof own);
-    plait_status status = pairs ? plait_allgather(comm, own, pairs, 2, PLAIT_INT32, NULL)
-                                : fault_no_memory(&last_error);
-    if (status == PLAIT_OK && color == PLAIT_NO_COLOR)
-        *subgroup = NULL;
-    else if (status == PLAIT_OK)
-        status = open_split(comm, pairs, subgroup);
-    free(pairs);
-    return status;
-}
-
 /* ---- Ending ---- */
-
-static bool is_quiet(const plait_comm *self)
-{
-    return group_is_settled(&self->inner);
-}
 
 static bool calls_have_finished(const void *finalized)
 {
     list_each (each, &((const plait_comm *)finalized)->owner->comms, plait_comm, link) {
-        if (is_ended_by(each, finalized) && !is_quiet(each))
+        if (is_ended_by(each, finalized) && !group_is_settled(&each->inner))
             return false;
     }
     return true;

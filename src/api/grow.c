@@ -77,11 +77,11 @@ static plait_status admit(plait_comm *comm, const intake *taken, plait_comm *mad
 
     comm_lock(comm);
 
-    plait_status status = owner->leaving
-                              ? fault_set(&why, PLAIT_ERROR_ABORTED, "this rank has left the job")
-                              : job_grow(owner->members, comm->inner.members, comm->inner.size,
-                                         taken->cards, taken->count, &why);
+    plait_status status = session_check_present(owner, &why);
 
+    if (status == PLAIT_OK)
+        status = job_grow(owner->members, comm->inner.members, comm->inner.size, taken->cards,
+                          taken->count, &why);
     if (status == PLAIT_OK) {
         session_note_ranks(owner);
         network_note_growth(owner->net);

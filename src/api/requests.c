@@ -1,4 +1,6 @@
 /* Starting a call, and the ways of seeing it end. */
+#include <stdio.h>
+
 #include "api/session.h"
 #include "io/clock.h"
 
@@ -79,17 +81,24 @@ static __attribute__((cold, noinline)) plait_status start_recorded(plait_comm *c
     return PLAIT_OK;
 }
 
-static const char *name_of(const call *given, const post *letter)
+/* For a group that is NULL, or a parent process's. */
+static __attribute__((cold, noinline)) plait_status
+refuse_group(const plait_comm *comm, const call *given, const post *letter)
 {
-    return given ? collective_name(given->kind) : letter->sending ? "send" : "recv";
+    char name[32];
+
+    if (given)
+        snprintf(name, sizeof name, "%s%s", collective_name(given->kind),
+                 shape_suffix(given->blocks));
+    else
+        snprintf(name, sizeof name, "%s", letter->sending ? "send" : "recv");
+    return comm ? refuse_child(name) : refuse("%s: comm is NULL", name);
 }
 
 plait_status comm_call(plait_comm *self, const call *given, const post *letter, plait_request **out)
 {
-    if (!self)
-        return refuse("%s: comm is NULL", name_of(given, letter));
-    if (session_is_inherited(self->owner))
-        return refuse_child(name_of(given, letter));
+    if (!self || session_is_inherited(self->owner))
+        return refuse_group(self, given, letter);
 
     session *owner = self->owner;
     plait_request blocking;
@@ -114,8 +123,7 @@ plait_status comm_call(plait_comm *self, const call *given, const post *letter, 
         if (is_done(made) && (!hasty || engine_has_addressee(owner->shared.core)))
             progress_hand_over(owner->driver);
         if (!is_done(made))
-            if (!is_done(made))
-                comm_await(self, is_done, made, FOREVER_NS);
+            comm_await(self, is_done, made, FOREVER_NS);
         status = read_outcome(made);
         comm_release_and_unlock(self);
     }

@@ -81,6 +81,13 @@ static inline bool session_is_inherited(const session *self)
 
 #define refuse_child(name) refuse("%s: a child of fork must not use its parent's groups", name)
 
+/* With the lock held. Once this rank has left the job, it opens no group. */
+static inline plait_status session_check_present(const session *self, fault *why)
+{
+    return self->leaving ? fault_set(why, PLAIT_ERROR_ABORTED, "this rank has left the job")
+                         : PLAIT_OK;
+}
+
 plait_status timeout_from_ms(int64_t timeout_ms, int64_t *timeout_ns, fault *why);
 
 /* ---- pooling.c ---- */

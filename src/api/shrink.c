@@ -24,14 +24,13 @@ static plait_status agree(plait_comm *comm, fault *why)
 {
     group_check_members(&comm->inner);
     comm_await(comm, is_settled, comm, FOREVER_NS);
-    if (comm->owner->leaving)
-        return fault_set(why, PLAIT_ERROR_ABORTED, "this rank has left the job");
     comm->on_agreement.run = announce;
-    if (group_begin_shrink(&comm->inner, &comm->on_agreement, why) != PLAIT_OK)
+    if (session_check_present(comm->owner, why) ||
+        group_begin_shrink(&comm->inner, &comm->on_agreement, why))
         return why->status;
-    if (!comm_await(comm, has_agreed, comm, FOREVER_NS) || comm->owner->leaving)
-        return fault_set(why, PLAIT_ERROR_ABORTED, "this rank has left the job");
-    return PLAIT_OK;
+    /* Only leaving the job cuts this wait short. */
+    comm_await(comm, has_agreed, comm, FOREVER_NS);
+    return session_check_present(comm->owner, why);
 }
 
 plait_status plait_shrink(plait_comm *comm, plait_comm **survivors)

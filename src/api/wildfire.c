@@ -81,9 +81,9 @@ static plait_status open_groups(plait_wildfire *self, plait_comm *comm)
     comm_lock(comm);
 
     uint64_t id = hash_add(hash_add(comm->inner.id, BORN_FOR_WILDFIRE), comm->fire_count++);
-    plait_status status = comm->owner->leaving ? fault_set(&last_error, PLAIT_ERROR_ABORTED,
-                                                           "this rank has left the job")
-                                               : open_copy(comm, id, false, &self->learners);
+    plait_status status = session_check_present(comm->owner, &last_error);
+    if (status == PLAIT_OK)
+        status = open_copy(comm, id, false, &self->learners);
     if (status == PLAIT_OK)
         status = open_copy(comm, hash_add(id, BORN_FOR_WILDFIRE), true, &self->everyone);
     if (status == PLAIT_OK)

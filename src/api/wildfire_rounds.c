@@ -47,7 +47,7 @@ static void begin(plait_wildfire *self, const void *weights)
         config->max_staleness && self->figures.staleness >= (uint64_t)config->max_staleness;
     int64_t limit_ns = config->max_wait_ms * MILLISECOND_NS, now_ns = 0;
 
-    if (self->snapshot)
+    if (self->snapshot && self->count)
         weights = memcpy(self->snapshot, weights, bytes_of(self));
     comm_lock(self->learners);
     self->asked_ns = now_ns = clock_now_ns();
@@ -171,16 +171,17 @@ plait_status plait_wildfire_wait(plait_wildfire *fire, void *weights)
 
 /* ---- All learners ---- */
 
-/* Leaves their mean in its buffer. The sums are of squared distances from it, and of those that are
- * still training. */
-static plait_status try_census(plait_wildfire *self, const void *weights, double sums[2])
+/* Gives their mean. The sums are of squared distances from it, and of those that are still
+ * training. */
+static plait_status try_census(plait_wildfire *self, const void *weights, void *mean,
+                               double sums[2])
 {
-    plait_status status = plait_allreduce(self->everyone, weights, self->mean, self->count,
-                                          self->dtype, PLAIT_AVG, NULL);
+    plait_status status =
+        plait_allreduce(self->everyone, weights, mean, self->count, self->dtype, PLAIT_AVG, NULL);
 
     if (status != PLAIT_OK)
         return status;
-    sums[0] = drift_squared(weights, self->mean, self->count, self->dtype);
+    sums[0] = drift_squared(weights, mean, self->count, self->dtype);
     sums[1] = !self->has_finished;
     return plait_allreduce(self->everyone, sums, sums, 2, PLAIT_FLOAT64, PLAIT_SUM, NULL);
 }
@@ -195,11 +196,12 @@ static bool is_others_fault(const plait_wildfire *self, plait_status status)
 }
 
 /* A learner that fails here leaves at once, so that the others can go on without it. */
-static plait_status take_census(plait_wildfire *self, const void *weights, double sums[2])
+static plait_status take_census(plait_wildfire *self, const void *weights, void *mean,
+                                double sums[2])
 {
     plait_status status = PLAIT_OK;
 
-    while ((status = try_census(self, weights, sums)) != PLAIT_OK &&
+    while ((status = try_census(self, weights, mean, sums)) != PLAIT_OK &&
            is_others_fault(self, status)) {
         plait_comm *survivors = NULL;
 
@@ -236,17 +238,15 @@ plait_status plait_wildfire_spread(plait_wildfire *fire, const void *weights, do
         return status;
 
     /* A round that is open has the usual buffer. */
-    void *usual = fire->mean, *spare = fire->is_open ? malloc(bytes_of(fire) + 1) : usual;
-    if (!spare)
+    void *mean = fire->is_open ? malloc(bytes_of(fire) + 1) : fire->mean;
+    if (!mean)
         return fault_no_memory(&last_error);
     comm_lock(fire->learners);
     wildfire_pause(fire->rounds);
     comm_unlock(fire->learners);
-    fire->mean = spare;
-    status = take_census(fire, weights, sums);
-    fire->mean = usual;
-    if (spare != usual)
-        free(spare);
+    status = take_census(fire, weights, mean, sums);
+    if (mean != fire->mean)
+        free(mean);
     if (status == PLAIT_OK)
         *spread = sqrt(sums[0] / plait_size(fire->everyone));
     return status;
@@ -277,7 +277,7 @@ plait_status plait_wildfire_finish(plait_wildfire *fire, void *weights)
     comm_unlock(fire->learners);
     fire->has_finished = true;
     while (status == PLAIT_OK && sums[1] > 0)
-        status = take_census(fire, weights, sums);
+        status = take_census(fire, weights, fire->mean, sums);
     if (status != PLAIT_OK)
         return status;
     if (fire->count)

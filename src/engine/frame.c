@@ -46,7 +46,7 @@ const char *frame_flaw(const frame *head)
 
 void frame_describe(const frame *head, fault *out)
 {
-    fault_append(out, "%s%s", collective_name(head->kind), head->shape == SHAPE_EVEN ? "" : "v");
+    fault_append(out, "%s%s", collective_name(head->kind), shape_suffix(head->shape));
     if (head->kind == COLLECTIVE_BARRIER)
         return;
     if (collective_reduces(head->kind))

@@ -45,6 +45,12 @@ typedef enum shape {
     SHAPE_COUNT,
 } shape;
 
+/* What follows the collective's name in that of the public function. */
+static inline const char *shape_suffix(shape blocks)
+{
+    return blocks == SHAPE_EVEN ? "" : "v";
+}
+
 typedef struct frame {
     uint64_t group;
     uint64_t count;

@@ -43,7 +43,7 @@ void task_introduce(const task *self, plait_status status, fault *out)
 
     const frame *call = &operation_subject((const operation *)self)->signature;
     fault_write(out, status, "%s%s #%" PRIu32 ": ", collective_name(call->kind),
-                call->shape == SHAPE_EVEN ? "" : "v", call->sequence);
+                shape_suffix(call->shape), call->sequence);
 }
 
 void task_each_awaited(task *self, rank_visitor visit, void *context)

@@ -158,20 +158,19 @@ static plait_status check_list(const group *parent, const int *ranks, int count,
     uint64_t listed[RANKS_MAX / 64] = {0};
 
     if (!ranks || count < 1 || count > parent->size)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "subgroup: pass a list of 1 to %d ranks",
-                         parent->size);
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "pass a list of 1 to %d ranks", parent->size);
     for (const int *rank = ranks; rank < ranks + count; rank++) {
         if (*rank < 0 || *rank >= parent->size)
             return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                             "subgroup: rank %d is listed, but the group has ranks 0 to %d", *rank,
+                             "rank %d is listed, but the group has ranks 0 to %d", *rank,
                              parent->size - 1);
         if (listed[*rank / 64] >> *rank % 64 & 1)
-            return fault_set(why, PLAIT_ERROR_ARGUMENT, "subgroup: rank %d is listed twice", *rank);
+            return fault_set(why, PLAIT_ERROR_ARGUMENT, "rank %d is listed twice", *rank);
         listed[*rank / 64] |= UINT64_C(1) << *rank % 64;
     }
     if (!(listed[parent->rank / 64] >> parent->rank % 64 & 1))
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "subgroup: rank %d is not in its own list; only members make this call",
+                         "rank %d is not in its own list; only members make this call",
                          parent->rank);
     return PLAIT_OK;
 }

@@ -204,7 +204,7 @@ static plait_status prepare(const scope *home, const call *given, struct request
     }
     let_go(out);
     return fault_set(why, status, "%s%s: %s", collective_name(given->kind),
-                     given->blocks == SHAPE_EVEN ? "" : "v", why->text);
+                     shape_suffix(given->blocks), why->text);
 }
 
 plait_status request_collective(group *owner, const call *given, bool hasty, struct request *out,

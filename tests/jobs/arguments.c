@@ -12,6 +12,8 @@ JOB_TEST(wrong_collectives_are_refused, 2)
 
     if (rank == 0) {
         must_refuse(plait_barrier(NULL, NULL), "barrier", "comm is NULL");
+        must_refuse(plait_allgatherv(NULL, one, other, NULL, NULL, PLAIT_INT32, NULL),
+                    "allgatherv: comm is NULL");
         must_refuse(plait_allreduce(world, NULL, other, 1, PLAIT_INT32, PLAIT_SUM, &request),
                     "allreduce", "send is NULL");
         rank_check(!request, "a refused call has a request");

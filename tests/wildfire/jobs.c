@@ -200,6 +200,22 @@ JOB_TEST(nobody_waits_for_a_learner_that_is_asking_for_the_spread, 2)
     plait_wildfire_free(fire);
 }
 
+/* Under UBSan, it shows a copy from NULL. */
+JOB_TEST(a_model_without_weights_needs_no_buffer, 2)
+{
+    plait_wildfire_config config = PLAIT_WILDFIRE_CONFIG_INIT;
+    plait_wildfire *fire = NULL;
+
+    config.mode = PLAIT_WILDFIRE_GRID;
+    config.overlap = 1;
+    must(plait_wildfire_create(world, 0, PLAIT_FLOAT32, &config, &fire));
+    must(plait_wildfire_average(fire, NULL));
+    must(plait_wildfire_wait(fire, NULL));
+    rank_check(plait_wildfire_members(fire, NULL, 0) == 2, "it has been alone");
+    must(plait_wildfire_finish(fire, NULL));
+    plait_wildfire_free(fire);
+}
+
 static void *abort_group(void *world)
 {
     must(plait_abort(world));
@@ -284,6 +300,7 @@ int main(void)
         OVER_BOTH(the_others_go_on_to_one_model_after_a_death),
         OVER("tcp", a_learner_that_is_too_stale_waits_past_its_limit),
         OVER("shm", nobody_waits_for_a_learner_that_is_asking_for_the_spread),
+        OVER("shm", a_model_without_weights_needs_no_buffer),
         OVER("shm", an_abort_releases_a_learner_that_has_finished),
         OVER("shm", wrong_settings_are_refused),
         OVER("tcp", it_may_outlive_the_job),
