@@ -41,7 +41,8 @@ typedef struct checked_call {
     move before, after;
 } checked_call;
 
-/* The room that call_check needs for its copies of the lists, in bytes; often none. */
+/* The room that call_check needs for its copies of the lists, in bytes; often none. For each rank
+ * and each of the two buffers, it holds a count, an offset and an extent of three words. */
 static inline size_t call_room_bytes(const call *self, int size)
 {
     return self->blocks == SHAPE_EVEN ? 0 : 10 * (size_t)size * sizeof(size_t);

@@ -98,7 +98,8 @@ plait_status group_open(group wanted, const group *parent, const int *ranks, gro
 
     wanted.members = members;
     if (!wanted.cache.where) {
-        placement *where = !ranks && shared->whole ? placement_hold(shared->whole) : NULL;
+        bool is_whole = !parent && !ranks && shared->whole;
+        placement *where = is_whole ? placement_hold(shared->whole) : NULL;
 
         if (!where && (status = group_place(&wanted, NULL, &where, why)) != PLAIT_OK)
             goto close_plans;

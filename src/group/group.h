@@ -117,8 +117,8 @@ void group_close(group *self);
 /* ---- For the parts of a group ---- */
 
 /* The caller fills in what sets the group apart, from `shared` to `cache`, but for its scope, rank
- * and members. Member i is ranks[i] of the parent; with no parent those are the job's, and with
- * none, all. It takes over the cache, which may be all zeros. */
+ * and members. Member i is rank ranks[i] of the parent, or without ranks, rank i. Without a parent,
+ * those are ranks of the job. It takes over the cache, which may be all zeros. */
 plait_status group_open(group wanted, const group *parent, const int *ranks, group *out,
                         fault *why);
 /* On what is left of the fabric, or with NULL, on all of it. */

@@ -5,6 +5,9 @@
 #include "base/float_mode.h"
 #include "base/hash.h"
 
+/* Of a collective's scratch. The rest covers the rounding of each temporary. */
+static const double PLANNED_SHARE = 0.95;
+
 void plans_close(plans *self)
 {
     for (int i = 0; i < self->kept_count; i++)
@@ -34,8 +37,7 @@ static void set_pace(const plans *self, const schedule *steps, const profile *de
         out->window = MIN(described->window, WINDOW_MAX);
     }
 
-    /* What is not used of the room covers each temporary's rounding. */
-    double room = 0.95 * (double)self->scratch_bytes / out->window;
+    double room = PLANNED_SHARE * (double)self->scratch_bytes / out->window;
     size_t whole =
         (size_t)(bytes * steps->scratch_blocks > room ? room / steps->scratch_blocks : bytes);
     out->slice_bytes = whole >= unit ? whole / unit * unit : MAX(whole / 8 * 8, 8);

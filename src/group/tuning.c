@@ -2,6 +2,10 @@
 
 #include "base/limits.h"
 
+#define CALL_SCRATCH_BYTES (16 * MIB)
+/* Two large collectives can overlap, with small ones beside them. */
+#define ALL_SCRATCH_BYTES (2 * CALL_SCRATCH_BYTES + 4 * MIB)
+
 /* Measured with all-reduce of 1 MiB on an AMD EPYC with 1 MiB of L2 cache. A deeper window gained
  * nothing anywhere. */
 tuning tuning_default(void)
@@ -14,7 +18,7 @@ tuning tuning_default(void)
         /* On loopback, half this costs 10% in system calls, and twice this gains nothing. Many
          * ranks need shorter chunks to keep links busy: nine in the lab reach 97% and not 93%. */
         .across_hosts = {512 * KIB, 4, MIB},
-        .scratch_bytes = 16 * MIB,
+        .scratch_bytes = CALL_SCRATCH_BYTES,
     };
 }
 
@@ -23,5 +27,5 @@ engine_limits tuning_limits(int job_size, int64_t peer_timeout_ns)
     /* Every peer could fill its allowance at once, so a large job gives each less. */
     size_t allowance_bytes = MIN(MAX(16 * MIB / (size_t)job_size, 16 * KIB), 512 * KIB);
 
-    return (engine_limits){allowance_bytes, 36 * MIB, peer_timeout_ns, REORDER_BYTES_MAX};
+    return (engine_limits){allowance_bytes, ALL_SCRATCH_BYTES, peer_timeout_ns, REORDER_BYTES_MAX};
 }

@@ -28,6 +28,8 @@ typedef struct note_head {
     uint16_t unused;
 } note_head;
 
+_Static_assert(sizeof(note_head) == 32, "it has no padding, which would be sent unwritten");
+
 /* A value is a figure, and then these sets, with a bit for each member. */
 typedef enum value_set {
     SET_SURVIVORS,

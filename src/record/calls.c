@@ -4,6 +4,7 @@
 #include "io/clock.h"
 #include "record/state.h"
 
+/* A call is written when it ends. One that takes this long is also noted before that. */
 static const int64_t stuck_ns = SECOND_NS;
 
 const char *call_kind_name(int kind)

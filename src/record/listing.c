@@ -13,8 +13,7 @@ static void list_links(recorder *self, figure_list *out)
     ports_count(nics);
     for (const port *it = nics->all; it < nics->all + nics->count; it++) {
         snprintf(prefix, sizeof prefix, "link/%s/", it->name);
-        if (!figures_want(out, prefix,
-                          it->link == FABRIC_NONE && !it->bytes.sent && !it->bytes.received))
+        if (!figures_want(out, prefix, port_is_unused(it)))
             continue;
         figures_add(out, prefix, "sent_bytes", it->bytes.sent);
         figures_add(out, prefix, "received_bytes", it->bytes.received);

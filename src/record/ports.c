@@ -76,6 +76,11 @@ void ports_close(ports *self)
     free(self->flows);
 }
 
+bool port_is_unused(const port *self)
+{
+    return self->link == FABRIC_NONE && !self->bytes.sent && !self->bytes.received;
+}
+
 uint64_t port_rate_bps(const port *self)
 {
     return self->loaded.busy_ns < least_busy_ns

@@ -51,6 +51,8 @@ void ports_count(ports *self);
 /* Ends an interval, and writes it to the trace unless that is NULL. */
 void ports_sample(ports *self, trace *file, int first_track, int64_t now_ns);
 
+/* Whether it is not of the fabric, and has moved nothing. */
+bool port_is_unused(const port *self);
 /* 0 if the port has had no load to tell by. */
 uint64_t port_rate_bps(const port *self);
 /* 0 without a fabric. */

@@ -15,8 +15,12 @@
 
 /* What a rank that is killed may lose. */
 static const int64_t gathering_ns = 100 * MILLISECOND_NS;
+/* How often an exiting process tries a lock. */
+static const int64_t retry_ns = MILLISECOND_NS;
 
+/* Kept for vital lines, so that a flood of calls does not crowd out the fault that ends it. */
 #define VITAL_BYTES (SPOOL_BYTES / 4)
+/* So much is written without waiting for more, which leaves room for what comes meanwhile. */
 #define HURRY_BYTES (SPOOL_BYTES / 4)
 
 struct spool {
@@ -210,7 +214,7 @@ static bool lock_by(pthread_mutex_t *lock, int64_t deadline_ns)
     while (pthread_mutex_trylock(lock) != 0) {
         if (clock_now_ns() >= deadline_ns)
             return false;
-        usleep(1000);
+        usleep(retry_ns / MICROSECOND_NS);
     }
     return true;
 }

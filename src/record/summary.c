@@ -41,7 +41,7 @@ static void print_links(const recorder *self, FILE *to)
     bool has_heading = false;
 
     for (const port *it = nics->all; it < nics->all + nics->count; it++) {
-        if (it->link == FABRIC_NONE && !it->bytes.sent && !it->bytes.received)
+        if (port_is_unused(it))
             continue;
         if (!has_heading)
             fputs("  link                sent  received   relayed      pool      rate    fabric"

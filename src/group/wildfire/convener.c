@@ -7,7 +7,7 @@
 
 static void commit(wildfire *self, int *learners, int count)
 {
-    struct commit *said = &self->outgoing;
+    struct commit *said = &self->passing;
     uint64_t own = hash_add(self->learners->id, (uint64_t)self->learners->rank << 32);
 
     sort_ints(learners, (size_t)count);

@@ -38,6 +38,8 @@ typedef struct word {
     uint32_t count; /* of places */
 } word;
 
+_Static_assert(sizeof(word) == 40, "it has no padding, which would be sent unwritten");
+
 typedef struct place {
     uint32_t learner, ticket;
 } place;
@@ -96,7 +98,7 @@ struct wildfire {
     struct commit {
         word head;
         place places[SUBSET_MAX];
-    } committed, outgoing;
+    } committed, passing;          /* the round's own; and one that is being sent or heard */
     kept_plans kept[SUBSETS_KEPT]; /* the latest used first */
     int kept_count;
     uint64_t abandoned[TICKETS_REMEMBERED / 64];

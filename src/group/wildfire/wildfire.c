@@ -48,7 +48,7 @@ static void answer_as_gone(engine *core, int rank, const word *heard)
 
 static const char *hear_commit(wildfire *self, const void *note, size_t bytes)
 {
-    struct commit *heard = &self->outgoing;
+    struct commit *heard = &self->passing;
     uint32_t least = 0;
 
     memcpy(heard, note, bytes);
