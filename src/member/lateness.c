@@ -189,8 +189,10 @@ static const char *hear(void *context, int rank, const void *note, size_t bytes)
     lateness *self = context;
     reader from = {.at = note, .left = bytes};
     int64_t now_ns = self->with.now_ns(self->with.context);
-    const char *flaw =
-        read_u8(&from) == NOTE_TOTALS ? hear_totals(self, &from) : hear_nudge(self, &from, now_ns);
+    uint8_t type = read_u8(&from);
+    const char *flaw = type == NOTE_TOTALS  ? hear_totals(self, &from)
+                       : type == NOTE_NUDGE ? hear_nudge(self, &from, now_ns)
+                                            : "a note of lateness that makes no sense";
 
     (void)rank;
     pass_on(self, now_ns);

@@ -18,7 +18,7 @@ function(plait_fuzz name runs)
 endfunction()
 
 plait_fuzz(frame 100000 plait_group)
-plait_fuzz(notes 20000 plait_group)
+plait_fuzz(notes 20000 plait_record)
 plait_fuzz(handshake 100000 plait_io)
 plait_fuzz(roster 100000 plait_io)
 plait_fuzz(fabric 30000 plait_fabric)

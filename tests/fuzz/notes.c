@@ -1,4 +1,5 @@
-/* Feeds a rank that is shrinking, and is a learner too, whatever notes its peers might send.
+/* Feeds a rank whatever notes its peers might send. It is shrinking, is a learner, waits in
+ * barriers whose lateness it follows, and compares clocks for a trace.
  *
  * The input is a script. A note starts as a copy of one that the rank has sent, turned round, and
  * is then edited, so that it reaches past the checks of group and length. */
@@ -6,7 +7,10 @@
 
 #include "fabric/file.h"
 #include "group/wildfire/state.h"
+#include "io/clock.h"
+#include "member/lateness.h"
 #include "member/state.h"
+#include "record/clocks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -14,18 +18,28 @@ enum {
     RANKS = 4,
     OWN_RANK = 1,
     NOTE_MAX = 80,
+    CALLS_MAX = CIRCLE_CALLS + 2,
 };
 
 typedef struct scene {
     const uint8_t *script, *end;
     context shared;
-    group job, learners;
+    group job, learners, waiters;
     wildfire *fire;
     uint64_t round;
     float weights[4], mean[4];
     chore ended;
     int64_t now_ns;
-    uint8_t latest[TOPIC_COUNT][NOTE_MAX];
+
+    lateness *late;
+    circle followed;
+    struct request barriers[CALLS_MAX];
+    stay stays[CALLS_MAX];
+    int call_count;
+    trace *file;
+    clocks timing;
+
+    uint8_t latest[TOPIC_COUNT][NOTE_MAX], latest_bytes[TOPIC_COUNT];
     bool forgotten[RANKS];
 } scene;
 
@@ -68,9 +82,43 @@ static void do_nothing(chore *due)
     (void)due;
 }
 
+static int64_t read_clock(void *owner)
+{
+    return ((scene *)owner)->now_ns;
+}
+
+/* Whatever it is told, a rank is blamed only for time that has passed. */
+static void blame(void *owner, uint64_t id, uint32_t sequence, int64_t from_ns, int64_t ns)
+{
+    (void)id, (void)sequence;
+    if (from_ns < 0 || ns <= 0 || from_ns + ns > read_clock(owner) ||
+        lateness_totals(((scene *)owner)->late)[OWN_RANK].ns > (uint64_t)read_clock(owner))
+        abort();
+}
+
+static void enter_barrier(scene *self)
+{
+    static const call barrier = {.kind = COLLECTIVE_BARRIER, .dtype = PLAIT_UINT8};
+    struct request *made = &self->barriers[self->call_count];
+    fault why;
+
+    if (self->call_count < CALLS_MAX &&
+        request_collective(&self->waiters, &barrier, false, made, &why) == PLAIT_OK)
+        stay_begin(self->late, &self->stays[self->call_count++], &self->followed, &made->collective,
+                   self->now_ns);
+}
+
+static void pass_time(scene *self)
+{
+    engine_tick(self->shared.core, self->now_ns += 100 * MILLISECOND_NS);
+    lateness_advance(self->late, self->now_ns);
+    clocks_advance(&self->timing, self->timing.origin_ns + self->now_ns);
+}
+
 static void send_note(scene *self, int rank)
 {
-    uint8_t about = next_byte(self) % TOPIC_COUNT, bytes = next_byte(self) % NOTE_MAX;
+    uint8_t about = next_byte(self) % TOPIC_COUNT, length = next_byte(self);
+    uint8_t bytes = length < 2 * NOTE_MAX ? length % NOTE_MAX : self->latest_bytes[about];
     uint8_t draft[NOTE_MAX], *note = malloc(bytes + 1);
 
     memcpy(draft, self->latest[about], NOTE_MAX);
@@ -96,6 +144,14 @@ static void send_note(scene *self, int rank)
     free(note);
 }
 
+static void keep_note(scene *self, const parcel *sent)
+{
+    size_t about = sent->head.step;
+
+    self->latest_bytes[about] = (uint8_t)MIN(sent->head.length, NOTE_MAX);
+    memcpy(self->latest[about], sent->payload, self->latest_bytes[about]);
+}
+
 static void drain(scene *self)
 {
     engine *core = self->shared.core;
@@ -105,8 +161,7 @@ static void drain(scene *self)
             for (parcel *out;
                  !self->forgotten[rank] && (out = engine_take(core, rank, 0, ALL_WAYS));) {
                 if (out->head.type == FRAME_NOTE)
-                    memcpy(self->latest[out->head.step], out->payload,
-                           MIN(out->head.length, NOTE_MAX));
+                    keep_note(self, out);
                 engine_sent(core, rank, out);
             }
         }
@@ -120,13 +175,15 @@ static void play(scene *self)
         int rank = (OWN_RANK + 1 + order % (RANKS - 1)) % RANKS;
 
         if (order < 16)
-            engine_tick(self->shared.core, self->now_ns += 100 * MILLISECOND_NS);
+            pass_time(self);
         else if (order < 32 && order % 2 && !wildfire_is_busy(self->fire))
             wildfire_begin(self->fire, &(wildfire_round){self->round++, self->weights, self->mean,
                                                          self->now_ns, 0, SECOND_NS / 4});
         else if (order < 32)
             engine_lose_peer(self->shared.core, rank, (fate)(FATE_EXITED + order / 2 % 4),
                              &(fault){PLAIT_ERROR_PEER, "it is gone"});
+        else if (order < 48)
+            enter_barrier(self);
         else if (!self->forgotten[rank])
             send_note(self, rank);
     }
@@ -136,6 +193,33 @@ static void close_group(group *done)
 {
     group_end(done, &(fault){PLAIT_ERROR_ABORTED, "the script is over"});
     group_close(done);
+}
+
+/* The trace is never opened, so it stays in memory. The clocks read the real time, which is made to
+ * be later than the script's, so that an answer can follow its question. */
+static void start_recording(scene *self, const int *ranks)
+{
+    engine *core = self->shared.core;
+    int64_t origin_ns = clock_now_ns() - 1000 * SECOND_NS;
+    fault why;
+
+    if (group_open_listed(&self->job, ranks, RANKS, &self->waiters, &why) ||
+        lateness_create(&(lateness_setup){core, RANKS, self, read_clock, blame}, &self->late,
+                        &why) ||
+        trace_create(OWN_RANK, origin_ns, 4 * KIB, &self->file, &why))
+        abort();
+    circle_open(self->late, &self->followed, self->waiters.home, self->waiters.id);
+    clocks_start(&self->timing, core, self->file, origin_ns);
+}
+
+static void stop_recording(scene *self)
+{
+    bool stragglers[RANKS];
+
+    lateness_name_stragglers(lateness_totals(self->late), RANKS, self->now_ns, stragglers);
+    close_group(&self->waiters);
+    lateness_free(self->late);
+    trace_free(self->file, 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -175,11 +259,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (group_open_listed(&self.job, hosts, RANKS, &self.learners, &why) ||
         wildfire_create(&self.learners, &rules, &self.fire, &why))
         abort();
+    start_recording(&self, hosts);
     for (int rank = 0; rank < RANKS; rank++) {
         if (rank != OWN_RANK)
             engine_meet(shared->core, rank);
     }
     play(&self);
+    stop_recording(&self);
     if (agreement_has_ended(self.job.shrinking) && !group_open_shrunk(&self.job, &survivors, &why))
         close_group(&survivors);
     group_end(&self.learners, &(fault){PLAIT_ERROR_ABORTED, "the script is over"});

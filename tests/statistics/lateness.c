@@ -251,12 +251,17 @@ TEST(a_rank_that_was_stopped_learns_how_late_it_is)
 
 TEST(a_note_that_makes_no_sense_drops_its_sender)
 {
-    static const uint8_t notes[][21] = {{0, 1, 2}, {1, SIZE}, {1, [20] = 0xff}, {9}};
+    /* A short nudge, two wrong totals, and a whole nudge but for its type. */
+    static const struct {
+        size_t bytes;
+        uint8_t note[33];
+    } notes[] = {{21, {0, 1, 2}}, {21, {1, SIZE}}, {21, {1, [20] = 0xff}}, {33, {9}}};
 
     played = sums(ALGORITHM_ANY, FEW, 1);
     start();
     for (int i = 0; i < (int)COUNT_OF(notes); i++) {
-        engine_tell(cluster_engine(job.net, i + 1), 0, TOPIC_LATENESS, notes[i], sizeof notes[i]);
+        engine_tell(cluster_engine(job.net, i + 1), 0, TOPIC_LATENESS, notes[i].note,
+                    notes[i].bytes);
         cluster_wake(job.net, i + 1);
         rig_run_for(&job, SECOND_NS / 10);
         assert_contains(engine_cause(cluster_engine(job.net, 0), i + 1)->text, "makes no sense");
