@@ -2,7 +2,7 @@
  *
  * The request of such a call still runs an operation on its group, with the call's signature and no
  * elements. So it keeps its number, and a mismatch or an absent rank shows as for any other call.
- */
+ * Whoever makes the context owns its agent, which runs on the thread that may call the engine. */
 #ifndef PLAIT_GROUP_AGENT_H
 #define PLAIT_GROUP_AGENT_H
 

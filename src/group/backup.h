@@ -1,4 +1,5 @@
-/* Copies of the inputs that calls in place write over, for when those fail. */
+/* Copies of the inputs that calls in place write over, for when those fail. One thread at a
+ * time may use a list of spares and its backups. */
 #ifndef PLAIT_GROUP_BACKUP_H
 #define PLAIT_GROUP_BACKUP_H
 

@@ -2,7 +2,8 @@
  *
  * On any news, each member stops starting collectives, and all take the greatest of what they know
  * and of how far they have got, in an all-reduce of their own. From that call on they plan anew.
- * While there is no news it costs nothing. */
+ * While there is no news it costs nothing. The group owns it, and whoever may call the engine may
+ * call it. */
 #ifndef PLAIT_GROUP_COURSE_H
 #define PLAIT_GROUP_COURSE_H
 

@@ -2,7 +2,9 @@
  *
  * A rank that has a call's result is prepared, and enters a barrier. When that ends, all are, and
  * the call succeeds. If anything fails first, a rank that is not prepared knows that the call has
- * succeeded nowhere. The others have the survivors agree on the least that all have prepared. */
+ * succeeded nowhere. The others have the survivors agree on the least that all have prepared.
+ *
+ * The group owns its ledger, and whoever may call the engine may call it. */
 #ifndef PLAIT_GROUP_LEDGER_H
 #define PLAIT_GROUP_LEDGER_H
 

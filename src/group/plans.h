@@ -1,4 +1,5 @@
-/* One group's plans: chosen by cost, built on first use, and kept for the next call. */
+/* One group's plans: chosen by cost, built on first use, and kept for the next call. The
+ * caller owns the struct, and one thread at a time may use it and its plans. */
 #ifndef PLAIT_GROUP_PLANS_H
 #define PLAIT_GROUP_PLANS_H
 

@@ -1,4 +1,5 @@
-/* A call in flight on a group. The caller owns the struct, and keeps it until the call is done. */
+/* A call in flight on a group. The caller owns the struct, and keeps it until the call is done.
+ * Whoever may call the engine may call these. */
 #ifndef PLAIT_GROUP_REQUEST_H
 #define PLAIT_GROUP_REQUEST_H
 

@@ -1,4 +1,5 @@
-/* Who averages with whom in each round of the modes `grid` and `random`. Pure functions. */
+/* Who averages with whom in each round of the modes `grid` and `random`. The caller owns a
+ * rota, and one thread at a time may use it. */
 #ifndef PLAIT_GROUP_WILDFIRE_SUBSETS_H
 #define PLAIT_GROUP_WILDFIRE_SUBSETS_H
 
