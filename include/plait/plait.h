@@ -3,7 +3,11 @@
  * Counts are in elements. Every collective takes a request last: NULL blocks until the result is
  * there; otherwise the call returns at once, and its buffers belong to plait until the request
  * ends. All ranks of a group make the same collective calls in the same order. Calls on different
- * groups may come from different threads. */
+ * groups may come from different threads.
+ *
+ * Later releases may add values to any enum here, so take every status but PLAIT_OK for a failure.
+ * They may also add fields to the end of a config, with 0 as the default. A library refuses a
+ * config that sets a field which it does not know. */
 #ifndef PLAIT_PLAIT_H
 #define PLAIT_PLAIT_H
 
@@ -111,7 +115,7 @@ typedef struct plait_config {
      * anything but 0, the group of the awaited call fails, as after plait_abort. */
     int (*wait_hook)(void *argument);
     void *wait_hook_argument;
-    int wait_hook_period_ms;
+    int64_t wait_hook_period_ms;
 } plait_config;
 
 #define PLAIT_CONFIG_INIT                                                                          \
@@ -236,6 +240,7 @@ PLAIT_API plait_status plait_alltoallv(plait_comm *comm, const void *send, void 
 
 /* ---- Messages between two ranks ---- */
 
+/* The caller provides it, so it never grows. */
 typedef struct plait_envelope {
     int rank;
     int tag;

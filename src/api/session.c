@@ -1,10 +1,12 @@
 /* Putting a session together, and taking it apart. */
 #include "api/session.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/config.h"
 #include "io/growth.h"
 #include "pool/client.h"
 
@@ -15,6 +17,9 @@
 enum {
     DEFAULT_WAIT_HOOK_PERIOD_MS = 100
 };
+
+CONFIG_ENDS_WITH(plait_config, wait_hook_period_ms);
+static const config_form form = {sizeof(plait_config), 96, "PLAIT_CONFIG_INIT"};
 
 unsigned fork_count;
 
@@ -28,16 +33,10 @@ static void watch_for_forks(void)
     pthread_atfork(NULL, NULL, count_fork);
 }
 
-/* A program built against an older header passes a shorter struct. */
-static plait_status read_config(const plait_config *given, plait_config *out, fault *why)
+/* More than can be counted is for ever. */
+static int64_t ns_from_ms(int64_t ms)
 {
-    *out = (plait_config)PLAIT_CONFIG_INIT;
-    if (!given)
-        return PLAIT_OK;
-    if (given->struct_size < offsetof(plait_config, store_get) + sizeof given->store_get)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "start the config from PLAIT_CONFIG_INIT");
-    memcpy(out, given, MIN(given->struct_size, sizeof *out));
-    return PLAIT_OK;
+    return ms > FOREVER_NS / MILLISECOND_NS ? FOREVER_NS : ms * MILLISECOND_NS;
 }
 
 plait_status timeout_from_ms(int64_t timeout_ms, int64_t *timeout_ns, fault *why)
@@ -45,9 +44,7 @@ plait_status timeout_from_ms(int64_t timeout_ms, int64_t *timeout_ns, fault *why
     if (timeout_ms <= 0 && timeout_ms != PLAIT_NO_TIMEOUT)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
                          "a time limit is 1 ms or more, or PLAIT_NO_TIMEOUT");
-    *timeout_ns = timeout_ms < 0 || timeout_ms > FOREVER_NS / MILLISECOND_NS
-                      ? FOREVER_NS
-                      : timeout_ms * MILLISECOND_NS;
+    *timeout_ns = timeout_ms < 0 ? FOREVER_NS : ns_from_ms(timeout_ms);
     return PLAIT_OK;
 }
 
@@ -76,15 +73,16 @@ static plait_status read_options(const plait_config *config, session *self, faul
 
 static plait_status read_wait_hook(const plait_config *config, session *self, fault *why)
 {
-    int period_ms = config->wait_hook_period_ms;
+    int64_t period_ms = config->wait_hook_period_ms;
 
     if (period_ms < 0)
         return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "the config's wait_hook_period_ms is %d; give 1 or more", period_ms);
+                         "the config's wait_hook_period_ms is %" PRId64 "; give 1 or more",
+                         period_ms);
     self->wait_hook = config->wait_hook;
     self->wait_hook_argument = config->wait_hook_argument;
     self->wait_hook_period_ns =
-        config->wait_hook ? (period_ms ? period_ms : DEFAULT_WAIT_HOOK_PERIOD_MS) * MILLISECOND_NS
+        config->wait_hook ? ns_from_ms(period_ms ? period_ms : DEFAULT_WAIT_HOOK_PERIOD_MS)
                           : FOREVER_NS;
     return PLAIT_OK;
 }
@@ -163,8 +161,8 @@ plait_status session_start(const plait_config *config, session **out, fault *why
 {
     static pthread_once_t watching = PTHREAD_ONCE_INIT;
     session *self = calloc(1, sizeof *self);
-    plait_config whole;
-    plait_status status = self ? read_config(config, &whole, why) : fault_no_memory(why);
+    plait_config whole = PLAIT_CONFIG_INIT;
+    plait_status status = self ? config_read(config, form, &whole, why) : fault_no_memory(why);
 
     pthread_once(&watching, watch_for_forks);
     if (status == PLAIT_OK) {

@@ -4,18 +4,19 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "api/config.h"
 #include "base/hash.h"
 #include "group/wildfire/subsets.h"
 #include "io/clock.h"
 
-/* A program built against an older header passes a shorter struct. */
+CONFIG_ENDS_WITH(plait_wildfire_config, max_staleness);
+static const config_form form = {sizeof(plait_wildfire_config), 40, "PLAIT_WILDFIRE_CONFIG_INIT"};
+
 static plait_status read_config(const plait_wildfire_config *given, plait_wildfire_config *out)
 {
     *out = (plait_wildfire_config)PLAIT_WILDFIRE_CONFIG_INIT;
-    if (given && given->struct_size < offsetof(plait_wildfire_config, max_staleness) + sizeof(int))
-        return refuse("start the config from PLAIT_WILDFIRE_CONFIG_INIT");
-    if (given)
-        memcpy(out, given, MIN(given->struct_size, sizeof *out));
+    if (config_read(given, form, out, &last_error) != PLAIT_OK)
+        return PLAIT_ERROR_ARGUMENT;
     if ((unsigned)out->mode > PLAIT_WILDFIRE_RANDOM)
         return refuse("%d is not a plait_wildfire_mode", (int)out->mode);
     if (out->group_size < 2 || out->group_size > SUBSET_MAX)

@@ -125,6 +125,44 @@ TEST(a_wrong_start_is_refused_and_may_be_repeated)
     run_job(NULL, (ranks_plan){.count = 2}, start_wrongly, NULL);
 }
 
+/* As a program would pass them that was built with a later header. */
+static int start_as_if_newer(int rank, void *unused)
+{
+    struct {
+        plait_config known;
+        int64_t added;
+    } job = {PLAIT_CONFIG_INIT, 1};
+    struct {
+        plait_wildfire_config known;
+        int64_t added;
+    } rules = {PLAIT_WILDFIRE_CONFIG_INIT, 1};
+    plait_comm *world = NULL;
+    plait_wildfire *fire = NULL;
+
+    (void)rank, (void)unused;
+    job.known.struct_size = sizeof job.known - 1;
+    must_refuse(plait_init(&job.known, &world), "PLAIT_CONFIG_INIT");
+    job.known.struct_size = SIZE_MAX;
+    must_refuse(plait_init(&job.known, &world), "PLAIT_CONFIG_INIT");
+    job.known.struct_size = sizeof job;
+    must_refuse(plait_init(&job.known, &world), "a newer plait");
+    job.added = 0;
+    must(plait_init(&job.known, &world));
+
+    rules.known.struct_size = sizeof rules;
+    must_refuse(plait_wildfire_create(world, 1, PLAIT_FLOAT32, &rules.known, &fire),
+                "a newer plait");
+    rules.added = 0;
+    must(plait_wildfire_create(world, 1, PLAIT_FLOAT32, &rules.known, &fire));
+    plait_wildfire_free(fire);
+    return leave(world);
+}
+
+TEST(a_longer_config_is_taken_unless_it_sets_more)
+{
+    run_job(NULL, (ranks_plan){.count = 1}, start_as_if_newer, NULL);
+}
+
 TEST(descriptions_take_any_value)
 {
     assert_string_equal(plait_status_name(PLAIT_ERROR_ABORTED), "PLAIT_ERROR_ABORTED");
@@ -144,6 +182,7 @@ int main(void)
         OVER("shm", wrong_messages_and_requests_are_refused),
         OVER("shm", wrong_groups_are_refused),
         cmocka_unit_test(a_wrong_start_is_refused_and_may_be_repeated),
+        cmocka_unit_test(a_longer_config_is_taken_unless_it_sets_more),
         cmocka_unit_test(descriptions_take_any_value),
     };
 
