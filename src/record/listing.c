@@ -18,7 +18,7 @@ static void list_links(recorder *self, figure_list *out)
         figures_add(out, prefix, "sent_bytes", it->bytes.sent);
         figures_add(out, prefix, "received_bytes", it->bytes.received);
         figures_add(out, prefix, "relayed_bytes", it->bytes.relayed);
-        figures_add(out, prefix, "pool_bytes", it->bytes.pooled);
+        figures_add(out, prefix, "pool_sent_bytes", it->bytes.pooled);
         figures_add(out, prefix, "rate_bps", port_rate_bps(it));
         figures_add(out, prefix, "fabric_bps", port_fabric_bps(nics, it));
         figures_add(out, prefix, "failovers", it->failover_count);

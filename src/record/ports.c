@@ -260,7 +260,7 @@ static void write_load(trace *file, const port *it, port_bytes moved, event inte
     trace_add_number(file, "sent_bytes", (int64_t)moved.sent);
     trace_add_number(file, "received_bytes", (int64_t)moved.received);
     trace_add_number(file, "relayed_bytes", (int64_t)moved.relayed);
-    trace_add_number(file, "pool_bytes", (int64_t)moved.pooled);
+    trace_add_number(file, "pool_sent_bytes", (int64_t)moved.pooled);
     trace_begin_list(file, "flows");
     for (size_t i = 0; i < flow_count; i++) {
         trace_begin_list(file, NULL);

@@ -150,7 +150,7 @@ class TraceTest(unittest.TestCase):
 
         def has_pooled():
             loads = find(self.events(0), "link", "load")
-            return sum(each["pool_bytes"] for each in loads if each["nic"] == "eth0") > 1 << 20
+            return sum(each["pool_sent_bytes"] for each in loads if each["nic"] == "eth0") > 1 << 20
 
         eventually(has_pooled, "the pool's bytes are traced")
 
