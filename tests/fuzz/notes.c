@@ -19,6 +19,9 @@ enum {
     OWN_RANK = 1,
     NOTE_MAX = 80,
     CALLS_MAX = CIRCLE_CALLS + 2,
+    /* A note of lateness of this type holds a rank, its calls and its time. */
+    TOTALS_TYPE = 1,
+    TOTAL_BYTES = 20,
 };
 
 typedef struct scene {
@@ -119,7 +122,7 @@ static void send_note(scene *self, int rank)
 {
     uint8_t about = next_byte(self) % TOPIC_COUNT, length = next_byte(self);
     uint8_t bytes = length < 2 * NOTE_MAX ? length % NOTE_MAX : self->latest_bytes[about];
-    uint8_t draft[NOTE_MAX], *note = malloc(bytes + 1);
+    uint8_t draft[NOTE_MAX];
 
     memcpy(draft, self->latest[about], NOTE_MAX);
     if (about == TOPIC_AGREEMENT) {
@@ -133,11 +136,21 @@ static void send_note(scene *self, int rank)
         draft[offsetof(word, count)] =
             (uint8_t)((MAX(bytes, sizeof(word)) - sizeof(word)) / sizeof(place));
     }
+    /* The rank sends totals only once it has any, so these are made up. */
+    if (about == TOPIC_LATENESS && next_byte(self) % 2) {
+        memset(draft, 0, NOTE_MAX);
+        draft[0] = TOTALS_TYPE;
+        draft[1] = (uint8_t)rank;
+        draft[TOTAL_BYTES - next_byte(self) % 8] = 1;
+        bytes = (uint8_t)(length % 2 ? bytes : 1 + TOTAL_BYTES);
+    }
     for (int edits = next_byte(self) % 6; edits; edits--) {
         size_t at = next_byte(self) % NOTE_MAX;
 
         draft[at] = next_byte(self);
     }
+
+    uint8_t *note = malloc(bytes + 1);
     memcpy(note + 1, draft, bytes);
     engine_deliver(self->shared.core, rank,
                    &(frame){.type = FRAME_NOTE, .step = about, .length = bytes}, note + 1);
@@ -210,6 +223,7 @@ static void start_recording(scene *self, const int *ranks)
         abort();
     circle_open(self->late, &self->followed, self->waiters.home, self->waiters.id);
     clocks_start(&self->timing, core, self->file, origin_ns);
+    self->now_ns = SECOND_NS; /* so that its first call can be late */
 }
 
 static void stop_recording(scene *self)
