@@ -108,16 +108,37 @@ static double speed_of(const pool_case *about, const bool *is_stuck, int who)
     return about->tenants[owner].weight / siblings;
 }
 
-/* After each rise, a team is stuck if it cannot rise even by itself. */
+/* A team is stuck if it cannot rise even by itself. One always is, though what the floors give way
+ * may be worth more than RISE to it. Returns how many more are. */
+static int find_stuck(const program *self, bool *is_stuck)
+{
+    double rises[TEAMS_MOST] = {0}, least = DBL_MAX;
+    int count = 0;
+
+    for (int who = 0; who < self->about->team_count; who++) {
+        double alone[TEAMS_MOST] = {0};
+
+        alone[who] = 1;
+        rises[who] = is_stuck[who] ? DBL_MAX : highest_level(self, alone);
+        least = MIN(least, rises[who]);
+    }
+    for (int who = 0; who < self->about->team_count; who++) {
+        if (rises[who] < 10 * RISE || rises[who] == least) {
+            is_stuck[who] = true;
+            count++;
+        }
+    }
+    return count;
+}
+
 static void fill(program *self, bool is_weighted)
 {
     bool is_stuck[TEAMS_MOST] = {false};
     int teams = self->about->team_count;
 
-    for (int left = teams, rounds = 0; left > 0; rounds++) {
+    for (int left = teams; left > 0; left -= find_stuck(self, is_stuck)) {
         double speeds[TEAMS_MOST] = {0};
 
-        assert_true(rounds < teams);
         for (int who = 0; who < teams; who++)
             if (!is_stuck[who])
                 speeds[who] = is_weighted ? speed_of(self->about, is_stuck, who) : 1;
@@ -125,15 +146,6 @@ static void fill(program *self, bool is_weighted)
         double level = highest_level(self, speeds) - 100 * GIVE;
         for (int who = 0; who < teams; who++)
             self->floors[who] += MAX(level, 0) * speeds[who];
-        for (int who = 0; who < teams; who++) {
-            double alone[TEAMS_MOST] = {0};
-
-            alone[who] = 1;
-            if (!is_stuck[who] && highest_level(self, alone) < 10 * RISE) {
-                is_stuck[who] = true;
-                left--;
-            }
-        }
     }
 }
 
