@@ -358,11 +358,12 @@ TEST(rates_are_within_two_percent_of_a_linear_program)
 }
 
 /* Three need very high prices before a level is at rest. In the others, a team that loses a crumb
- * in the first rounding moves the rest by 3 to 42%: in 51011 one that is less than a chunk, and in
- * the last two what a strand that takes over from another cannot carry. */
+ * in the first rounding moves the rest by 3 to 42%: one that is less than a chunk (51011), what a
+ * strand that takes over from another cannot carry (12537, 14404), or a gain of 1% (800896). */
 TEST(so_are_those_of_touchy_cases)
 {
-    static const int seeds[] = {2923, 3453, 50855, 2837, 3027, 3845, 4467, 51011, 12537, 14404};
+    static const int seeds[] = {2923, 3453,  50855, 2837,  3027,  3845,
+                                4467, 51011, 12537, 14404, 800896};
 
     for (size_t i = 0; i < sizeof seeds / sizeof *seeds; i++)
         compare_with_linear_program(seeds[i], 1);

@@ -36,6 +36,7 @@ typedef struct division {
     grant *drafts; /* by stream, with the usual chunk and no slots; host trees have no knots */
     int draft_count;
     crumb_rule crumbs;
+    bool is_hopeful; /* a sifting trusts spare memory to make up what whole chunks lose */
     bool is_gradual; /* a sifting may leave a team too many strands, for the next to thin out */
     int *claims;     /* by aggregator: the teams that have it among their roots */
 

@@ -119,6 +119,16 @@ static double worst_stray(const division *self, snapshot first)
     return worst;
 }
 
+/* As when a hopeful sifting was wrong. */
+static bool has_futile_strands(const division *self)
+{
+    for (const bidder *its = self->bidders; its < self->bidders + self->given->bid_count; its++)
+        if (bidder_strand_count(its, &self->rates) &&
+            bidder_rate_bps(its, &self->rates) < its->alone_bps)
+            return true;
+    return false;
+}
+
 static bool is_worth_a_try(const division *self, double least_stray, int tries)
 {
     return least_stray > STRAY_WANTED && self->rates.work < TRYING_WORK &&
@@ -142,11 +152,12 @@ static bool try_roundings(division *self, snapshot first, snapshot best)
     for (int tries = 0; is_worth_a_try(self, least, tries); tries++) {
         copy(self, now, first);
         self->crumbs = (crumb_rule)(tries % CRUMB_RULE_COUNT);
+        self->is_hopeful = tries / CRUMB_RULE_COUNT % 2;
         if (!division_solve(self, 0) || !round_once(self))
             return false;
 
         double stray = worst_stray(self, first);
-        if (stray < least) {
+        if (stray < least && !has_futile_strands(self)) {
             least = stray;
             copy(self, best, now);
         }

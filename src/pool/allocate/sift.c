@@ -112,8 +112,10 @@ static bool is_to_be_enlarged(const sieve *self, int index)
 
 static double sure_bps(const sieve *self, int index)
 {
-    return is_to_be_enlarged(self, index) ? self->streams[index].rate
-                                          : slots_sure_bps(self->whole, index);
+    double sure = slots_sure_bps(self->whole, index);
+    bool is_whole = sure > 0 ? self->whole->is_hopeful : is_to_be_enlarged(self, index);
+
+    return is_whole ? self->streams[index].rate : sure;
 }
 
 static void thin_out(sieve *self, const bidder *its)
