@@ -2,11 +2,11 @@
 #ifndef PLAIT_TESTS_FUZZ_FUZZ_H
 #define PLAIT_TESTS_FUZZ_FUZZ_H
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "base/wire.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

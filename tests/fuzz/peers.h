@@ -2,6 +2,7 @@
 #ifndef PLAIT_TESTS_FUZZ_PEERS_H
 #define PLAIT_TESTS_FUZZ_PEERS_H
 
+#include "base/wire.h"
 #include "engine/engine.h"
 #include "fuzz/fuzz.h"
 
