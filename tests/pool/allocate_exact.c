@@ -68,15 +68,15 @@ static void append(Clp_Simplex *model, const double *values, double gain)
                    (CoinBigIndex[]){0, count}, rows, kept);
 }
 
-/* How far the teams can rise above their floors at these speeds. */
-static double highest_level(const program *self, const double *speeds)
+/* False if CLP finds no optimum. */
+static bool try_level(const program *self, const double *speeds, double give, double *level)
 {
     double lows[ROW_COUNT + TEAMS_MOST], highs[ROW_COUNT + TEAMS_MOST];
     double values[ROW_COUNT + TEAMS_MOST] = {0};
     Clp_Simplex *model = Clp_newModel();
 
     for (int row = 0; row < ROW_COUNT + TEAMS_MOST; row++) {
-        lows[row] = row < ROW_COUNT ? -DBL_MAX : self->floors[row - ROW_COUNT] - GIVE;
+        lows[row] = row < ROW_COUNT ? -DBL_MAX : self->floors[row - ROW_COUNT] - give;
         highs[row] = row < ROW_COUNT ? 1 : DBL_MAX;
         values[row] = row < ROW_COUNT ? 0 : -speeds[row - ROW_COUNT];
     }
@@ -91,11 +91,21 @@ static double highest_level(const program *self, const double *speeds)
         append(model, values, 0);
     }
     Clp_primal(model, 0);
-    if (!Clp_isProvenOptimal(model))
-        fail_msg("seed %d: CLP finds no optimum", (int)self->about->seed);
 
-    double level = -Clp_objectiveValue(model);
+    bool is_optimal = Clp_isProvenOptimal(model);
+    *level = -Clp_objectiveValue(model);
     Clp_deleteModel(model);
+    return is_optimal;
+}
+
+/* How far the teams can rise above their floors at these speeds. Those come from earlier programs,
+ * so now and then they are out by as much as CLP's own tolerance. */
+static double highest_level(const program *self, const double *speeds)
+{
+    double level = 0;
+
+    if (!try_level(self, speeds, GIVE, &level) && !try_level(self, speeds, 100 * GIVE, &level))
+        fail_msg("seed %d: CLP finds no optimum", (int)self->about->seed);
     return level;
 }
 
