@@ -12,7 +12,7 @@ from markdown import marked
 from page_host import machines
 from records import Records
 from rows import Row
-from targets import size_text
+from targets import KIB, size_text
 
 FAULTS = {
     "kill:rail0": "the aggregator is killed",
@@ -73,7 +73,7 @@ def new_job(found: Records) -> str:
     starting = "the same from the start of its processes, with rendezvous and discovery"
     index = marked(f"{end.ratio:.3f}", end)
     return markdown.table(
-        (f"With aggregators of {size_text(old.figures['memory'])}", "Measured", "Target"),
+        (f"With aggregators of {old.figures['memory'] / KIB:g} KiB", "Measured", "Target"),
         [
             ("the older jobs' bytes aggregated, before and after", parts, ""),
             (asking, marked(f"{new.ratio:.2f} s", new), f"{new.most} s"),
