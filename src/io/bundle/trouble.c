@@ -84,7 +84,7 @@ static void suspect(bundles *self, bundle *it, int number, int blamed_hop)
 
     int far = along->hops[along->hop_count - 1].to;
 
-    it->untold_nics |= bit(far - self->graph->hosts[self->graph->nics[far].host].first_nic);
+    it->untold_nics |= bit(nic_place(self->graph, far));
     links_suspect(self->with.own_links, along->hops->from);
 }
 

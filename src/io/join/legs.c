@@ -39,11 +39,6 @@ int nic_of_socket(const job *members, int fd)
                : FABRIC_NONE;
 }
 
-static uint32_t place_in_host(const fabric *graph, int nic)
-{
-    return (uint32_t)(nic - graph->hosts[graph->nics[nic].host].first_nic);
-}
-
 void legs_lay(const job *members, way route, hello claims, relay_chooser choose, void *context,
               leg *out)
 {
@@ -51,8 +46,8 @@ void legs_lay(const job *members, way route, hello claims, relay_chooser choose,
 
     for (int i = route.hop_count - 1; i >= 0; i--) {
         hop taken = route.hops[i];
-        uint32_t request = (claims.to * NICS + place_in_host(graph, taken.from)) * NICS +
-                           place_in_host(graph, taken.to);
+        uint32_t request = (claims.to * NICS + (uint32_t)nic_place(graph, taken.from)) * NICS +
+                           (uint32_t)nic_place(graph, taken.to);
 
         out[i] = (leg){nic_endpoint(members, taken.to, (int)claims.to), claims};
         if (i) {

@@ -81,7 +81,7 @@ turnover *circuits_turnover(circuits *self, int nic)
     int host = job_site(self->members, job_rank(self->members));
     bool is_own = nic != FABRIC_NONE && graph->nics[nic].host == host;
 
-    return &self->nics[is_own ? nic - graph->hosts[host].first_nic : FABRIC_HOST_NICS_MAX];
+    return &self->nics[is_own ? nic_place(graph, nic) : FABRIC_HOST_NICS_MAX];
 }
 
 /* Returns whether the circuit still stands. */

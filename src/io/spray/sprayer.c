@@ -107,7 +107,7 @@ static void place_flow(sprayer *self, flow *added, const path *own)
     if (route.hop_count) {
         const fabric_nic *from = &graph->nics[route.hops->from];
 
-        added->nic += route.hops->from - graph->hosts[from->host].first_nic;
+        added->nic += nic_place(graph, route.hops->from);
         added->can_spray &= graph->networks[from->network].switch_count > 0;
         added->nic->suspect_bps = suspect_rate_bps(graph, from);
     }
