@@ -1,4 +1,4 @@
-add_library(plait_cli_base STATIC cli.c)
+add_library(plait_cli_base STATIC cli.c options.c text.c)
 target_link_libraries(plait_cli_base PUBLIC plait_base)
 
 file(GLOB sources CONFIGURE_DEPENDS launch/*.c)
@@ -36,11 +36,11 @@ target_link_libraries(plait_pool_cli PUBLIC plait_cli_base plait_io)
 
 file(GLOB sources CONFIGURE_DEPENDS report/*.c)
 add_library(plait_report STATIC ${sources})
-target_link_libraries(plait_report PUBLIC plait_record m)
+target_link_libraries(plait_report PUBLIC plait_cli_base plait_record m)
 
 file(GLOB sources CONFIGURE_DEPENDS doctor/*.c)
 add_library(plait_doctor STATIC ${sources})
-target_link_libraries(plait_doctor PUBLIC plait_cli_base plait_io)
+target_link_libraries(plait_doctor PUBLIC plait_pool_cli)
 
 add_executable(plait_cli main.c aggregator.c doctor.c plan.c pool.c sim.c bench.c lab.c probe.c
                report.c run.c)

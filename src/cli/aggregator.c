@@ -1,25 +1,25 @@
 /* plait aggregator: the daemon that sums chunks for the pool's jobs. */
 #include "pool/aggregator.h"
 
-#include <getopt.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/daemon/service.h"
-#include "io/switchboard.h"
+#include "cli/pool/memory.h"
+#include "cli/pool/visit.h"
 
 enum {
     /* With these two, all that is not slot memory stays within 16 MiB. */
     BOOKINGS_MAX = 256,
     DEFAULT_CONNECTIONS = 2048,
+    CONNECTIONS_MIN = 2,
 };
 /* On an EPYC, bench_aggregator has one core take in 15 Gbit/s in chunks of 16 KiB, and 21 in long
  * ones. A rate that is too high would slow jobs, and one that is too low only leaves more to hosts.
  */
 #define DEFAULT_INTAKE_BPS 10e9
-#define MEMORY_MAX_BYTES (MIB * MIB)
 
 static const char program[] = "plait aggregator";
 
@@ -44,7 +44,7 @@ static const char help[] =
     "PLAIT_POOL_KEY must be as the controller has it. PLAIT_LOG applies, and is info by default.\n"
     "\n"
     "Example:\n"
-    "  plait aggregator --pool 10.0.0.1:7400 --listen 10.0.1.254:7401 --memory 4M\n";
+    "  plait aggregator --pool 10.0.0.9:7300 --listen 198.18.1.254:7400 --memory 4M\n";
 
 typedef struct options {
     const char *pool, *name;
@@ -54,45 +54,22 @@ typedef struct options {
 } options;
 
 enum {
-    OPTION_POOL = 256,
-    OPTION_LISTEN,
+    OPTION_POOL = SERVICE_OPTIONS_END,
     OPTION_MEMORY,
     OPTION_NAME,
     OPTION_RATE,
-    OPTION_METRICS,
-    OPTION_CONNECTIONS,
 };
-
-static plait_status parse_memory(const char *text, size_t *bytes, fault *why)
-{
-    size_t least = booking_bytes(1, 1, CHUNK_BYTES_MIN);
-
-    if (parse_size(text, bytes, why))
-        return why->status;
-    if (*bytes < least || *bytes > MEMORY_MAX_BYTES)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "\"%.64s\" is not from %zu bytes to 1T; write a size such as 4M", text,
-                         least);
-    return PLAIT_OK;
-}
 
 static plait_status take_option(void *into, int which, const char *text, fault *why)
 {
     options *out = into;
-    int64_t count = 0;
 
     switch (which) {
     case OPTION_POOL:
         out->pool = text;
         return PLAIT_OK;
-    case OPTION_LISTEN:
-        out->sockets.listen = text;
-        return PLAIT_OK;
-    case OPTION_METRICS:
-        out->sockets.metrics = text;
-        return PLAIT_OK;
     case OPTION_MEMORY:
-        return parse_memory(text, &out->memory_bytes, why);
+        return parse_slot_memory(text, &out->memory_bytes, why);
     case OPTION_RATE:
         return parse_rate(text, &out->intake_bps, why);
     case OPTION_NAME:
@@ -102,10 +79,7 @@ static plait_status take_option(void *into, int which, const char *text, fault *
                    : fault_set(why, PLAIT_ERROR_ARGUMENT, "a name has 1 to %d characters",
                                FABRIC_NAME_MAX - 1);
     default:
-        if (parse_integer(text, 2, CONNECTIONS_MAX, &count, why))
-            return why->status;
-        out->sockets.connections = (int)count;
-        return PLAIT_OK;
+        return service_take_option(&out->sockets, which, text, CONNECTIONS_MIN, why);
     }
 }
 
@@ -113,22 +87,19 @@ static int parse_options(int argc, char **argv, options *out)
 {
     static const struct option known[] = {
         {"pool", required_argument, NULL, OPTION_POOL},
-        {"listen", required_argument, NULL, OPTION_LISTEN},
         {"memory", required_argument, NULL, OPTION_MEMORY},
         {"name", required_argument, NULL, OPTION_NAME},
         {"rate", required_argument, NULL, OPTION_RATE},
-        {"metrics", required_argument, NULL, OPTION_METRICS},
-        {"connections", required_argument, NULL, OPTION_CONNECTIONS},
+        SERVICE_OPTIONS,
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    int status =
-        cli_read_options(&(cli_syntax){program, help, ":h", known, take_option}, argc, argv, out);
+    static const cli_syntax syntax = {
+        .program = program, .help = help, .letters = ":h", .known = known, .take = take_option};
+    int status = cli_read_options(&syntax, argc, argv, out);
 
     if (status != CLI_PROCEED)
         return status;
-    if (optind < argc)
-        return cli_refuse(program, "unexpected \"%.64s\"", argv[optind]);
     if (!out->pool)
         return cli_refuse(program, "give the controller's address with --pool");
     if (!out->sockets.listen)
@@ -202,12 +173,6 @@ static plait_status serve(service *host, const options *given, const char *contr
     return status;
 }
 
-static int complain(const fault *why)
-{
-    return why->status == PLAIT_ERROR_ARGUMENT ? cli_refuse(program, "%s", why->text)
-                                               : cli_fail(program, "%s", why->text);
-}
-
 int aggregator_main(int argc, char **argv)
 {
     options given = {
@@ -219,14 +184,9 @@ int aggregator_main(int argc, char **argv)
 
     if (status != CLI_PROCEED)
         return status;
-    if (endpoint_resolve(given.pool, &controller, &why)) {
-        fault_write(&why, why.status, "--pool: %s", why.text);
-        return complain(&why);
-    }
-    if (!controller.v4.sin_port)
-        return cli_refuse(program, "--pool: give the controller's port, which is not 0");
-    if (service_create(&given.sockets, &host, &why))
-        return complain(&why);
+    if (visit_find_controller("--pool", given.pool, &controller, &why) ||
+        service_create(&given.sockets, &host, &why))
+        return cli_complain(program, &why);
     status = serve(host, &given, endpoint_text(&controller), &why)
                  ? cli_fail(program, "%s", why.text)
                  : EXIT_SUCCESS;

@@ -8,21 +8,17 @@
 #include "cli/commands.h"
 #include "cli/endure/endure.h"
 #include "cli/harness/harness.h"
+#include "cli/library.h"
 #include "cli/moe/moe.h"
 
 static plait_comm *world;
-
-static plait_status explain(plait_status status, fault *why)
-{
-    return status ? fault_set(why, status, "%s", plait_last_error()) : PLAIT_OK;
-}
 
 static plait_status start(bench_member *self, fault *why)
 {
     plait_status status = plait_init(NULL, &world);
 
     if (status)
-        return explain(status, why);
+        return library_check(status, why);
     self->rank = plait_rank(world);
     self->size = plait_size(world);
     snprintf(self->library, sizeof self->library, "plait %s", plait_version());
@@ -71,13 +67,13 @@ static plait_status dispatch(const bench_call *c)
 
 static plait_status call(const bench_call *c, fault *why)
 {
-    return explain(dispatch(c), why);
+    return library_check(dispatch(c), why);
 }
 
 /* On standard error, since the table may be JSON. */
 static void report_pool(void)
 {
-    static const char *const names[] = {"pool_calls", "pool_bytes", "pool_mends", "pool_leases"};
+    static const char *const names[] = {POOL_STATISTICS};
     fault line = {0};
 
     if (plait_rank(world) != 0 || !environment_get(environ, "PLAIT_POOL"))
@@ -96,7 +92,7 @@ static plait_status stop(bool failed, fault *why)
     report_pool();
     if (failed)
         plait_abort(world);
-    return explain(plait_finalize(world), why);
+    return library_check(plait_finalize(world), why);
 }
 
 int bench_main(int argc, char **argv)

@@ -1,11 +1,7 @@
 #include "cli/cli.h"
 
-#include <getopt.h>
-#include <limits.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 int cli_fail(const char *program, const char *format, ...)
 {
@@ -31,48 +27,9 @@ int cli_refuse(const char *program, const char *format, ...)
     return EXIT_WRONG_CALL;
 }
 
-int cli_refuse_option(const char *program, int answer, char *const *argv)
+int cli_complain(const char *program, const fault *why)
 {
-    const char *word = argv[optind - 1];
-
-    if (answer == ':')
-        return cli_refuse(program, "%s needs a value", word);
-    if (optopt == 0)
-        return cli_refuse(program, "unknown option %s", word);
-    if (optopt > UCHAR_MAX)
-        return cli_refuse(program, "%.*s takes no value", (int)strcspn(word, "="), word);
-    return cli_refuse(program, "unknown option -%c", optopt);
-}
-
-int cli_read_options(const cli_syntax *syntax, int argc, char **argv, void *out)
-{
-    fault why;
-
-    optind = 0; /* makes getopt start afresh */
-    for (int answer;
-         (answer = getopt_long(argc, argv, syntax->letters, syntax->known, NULL)) != -1;) {
-        const struct option *given = syntax->known;
-
-        if (answer == 'h') {
-            fputs(syntax->help, stdout);
-            return cli_finish(syntax->program, EXIT_SUCCESS);
-        }
-        if (answer == ':' || answer == '?')
-            return cli_refuse_option(syntax->program, answer, argv);
-        while (given->val != answer)
-            given++;
-        if (syntax->take(out, answer, optarg, &why))
-            return cli_refuse(syntax->program, "--%s: %s", given->name, why.text);
-    }
-    return CLI_PROCEED;
-}
-
-void cli_print_json_string(const char *text, FILE *to)
-{
-    fputc('"', to);
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
-        fprintf(to, *c < ' ' || *c > '~' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
-    fputc('"', to);
+    return (why->status == PLAIT_ERROR_ARGUMENT ? cli_refuse : cli_fail)(program, "%s", why->text);
 }
 
 bool cli_close(FILE *written)
@@ -88,4 +45,16 @@ int cli_finish(const char *program, int status)
         return status;
     cli_fail(program, "some output could not be written");
     return status ? status : EXIT_FAILURE;
+}
+
+rlim_t cli_allow_descriptors(rlim_t wanted)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= wanted)
+        return wanted;
+
+    struct rlimit raised = {MIN(wanted, limit.rlim_max), limit.rlim_max};
+
+    return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : raised.rlim_cur;
 }

@@ -1,11 +1,14 @@
 /* plait doctor: examines the hosts of a job, and says what is wrong. */
-#include <getopt.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/doctor/examine.h"
 #include "cli/doctor/judge.h"
+
+#define DEFAULT_WAIT_NS (30 * SECOND_NS)
+/* Launchers start the ranks of a healthy cluster closer together than that. */
+#define DEFAULT_LATE_NS (500 * MILLISECOND_NS)
 
 static const char program[] = "plait doctor";
 
@@ -37,45 +40,29 @@ typedef struct doctor_options {
     bool json;
 } doctor_options;
 
-static int parse_options(int argc, char **argv, doctor_options *out)
-{
-    enum {
-        OPTION_WAIT = 256,
-        OPTION_LATE,
-        OPTION_JSON
-    };
-    static const struct option options[] = {{"wait", required_argument, NULL, OPTION_WAIT},
-                                            {"late", required_argument, NULL, OPTION_LATE},
-                                            {"json", no_argument, NULL, OPTION_JSON},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    fault why;
+enum {
+    OPTION_WAIT = CLI_FIRST_OPTION,
+    OPTION_LATE,
+    OPTION_JSON,
+};
 
-    for (int answer; (answer = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        switch (answer) {
-        case OPTION_WAIT:
-            if (parse_duration(optarg, &out->wait_ns, &why))
-                return cli_refuse(program, "--wait: %s", why.text);
-            if (out->wait_ns < MILLISECOND_NS || out->wait_ns >= FOREVER_NS)
-                return cli_refuse(program, "--wait: give a time of 1ms or more, such as 2m");
-            break;
-        case OPTION_LATE:
-            if (parse_duration(optarg, &out->late_ns, &why))
-                return cli_refuse(program, "--late: %s", why.text);
-            break;
-        case OPTION_JSON:
-            out->json = true;
-            break;
-        case 'h':
-            fputs(help, stdout);
-            return cli_finish(program, EXIT_SUCCESS);
-        default:
-            return cli_refuse_option(program, answer, argv);
-        }
+static plait_status take_option(void *into, int option, const char *text, fault *why)
+{
+    doctor_options *out = into;
+
+    switch (option) {
+    case OPTION_WAIT:
+        if (parse_duration(text, &out->wait_ns, why))
+            return why->status;
+        if (out->wait_ns < MILLISECOND_NS || out->wait_ns >= FOREVER_NS)
+            return fault_set(why, PLAIT_ERROR_ARGUMENT, "give a time of 1ms or more, such as 2m");
+        return PLAIT_OK;
+    case OPTION_LATE:
+        return parse_duration(text, &out->late_ns, why);
+    default:
+        out->json = true;
+        return PLAIT_OK;
     }
-    if (optind < argc)
-        return cli_refuse(program, "unexpected \"%.64s\"", argv[optind]);
-    return CLI_PROCEED;
 }
 
 /* A rank whose only trouble is rank 0's to tell stays silent. */
@@ -103,9 +90,17 @@ static int report(examination *held, const doctor_options *wanted)
 
 int doctor_main(int argc, char **argv)
 {
-    /* Launchers start the ranks of a healthy cluster closer together than that. */
-    doctor_options wanted = {.wait_ns = 30 * SECOND_NS, .late_ns = 500 * MILLISECOND_NS};
-    int status = parse_options(argc, argv, &wanted);
+    static const struct option known[] = {
+        {"wait", required_argument, NULL, OPTION_WAIT},
+        {"late", required_argument, NULL, OPTION_LATE},
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    static const cli_syntax syntax = {
+        .program = program, .help = help, .letters = ":h", .known = known, .take = take_option};
+    doctor_options wanted = {.wait_ns = DEFAULT_WAIT_NS, .late_ns = DEFAULT_LATE_NS};
+    int status = cli_read_options(&syntax, argc, argv, &wanted);
     examination held;
     fault why;
 

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -124,23 +123,13 @@ static plait_status plan_session(session *self, fault *why)
     return PLAIT_OK;
 }
 
-/* The namespaces must not use up what the launcher counts on. If this fails, it shows later. */
-static void raise_descriptor_limit(const session *self)
-{
-    rlim_t added = COUNT_OF(self->lab.spaces.held) + launch_descriptors(cast_size(&self->launch));
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < added) {
-        limit.rlim_cur = MIN(added, limit.rlim_max);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static plait_status build(session *self, fault *why)
 {
     lab *built = &self->lab;
 
-    raise_descriptor_limit(self);
+    /* The namespaces must not use up what the launcher counts on. A shortage shows later. */
+    cli_allow_descriptors(COUNT_OF(built->spaces.held) +
+                          launch_descriptors(cast_size(&self->launch)));
     if (script_open(&built->script, why) ||
         spaces_create(&built->spaces, &built->plan, self->options.routes, why) ||
         wiring_build(built, why) || switching_build(built, why))
@@ -255,7 +244,7 @@ static int run_session(session *self)
                             .act = act,
                             .context = self};
     if (plan_session(self, &why))
-        return cli_refuse(LAB_PROGRAM, "%s", why.text);
+        return cli_complain(LAB_PROGRAM, &why);
     if (build(self, &why) || set_environment(self, &why) || act_first(self, &why))
         return cli_fail(LAB_PROGRAM, "%s", why.text);
 

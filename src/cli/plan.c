@@ -38,7 +38,7 @@ int plan_main(int argc, char **argv)
     int status = scenario_open("plait plan", summary, false, argc, argv, &about);
 
     if (status == CLI_PROCEED)
-        status = predict(&about, &found, others, &why) ? cli_fail(about.program, "%s", why.text)
+        status = predict(&about, &found, others, &why) ? cli_complain(about.program, &why)
                                                        : findings_show(&about, &found);
     scenario_free(&about);
     return status;

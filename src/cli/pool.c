@@ -1,5 +1,4 @@
 /* plait pool: the daemon that shares the aggregators among jobs. */
-#include <getopt.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
@@ -53,39 +52,26 @@ typedef struct options {
 } options;
 
 enum {
-    OPTION_FABRIC = 256,
-    OPTION_LISTEN,
+    OPTION_FABRIC = SERVICE_OPTIONS_END,
     OPTION_TENANTS,
     OPTION_SHARING,
-    OPTION_METRICS,
-    OPTION_CONNECTIONS,
 };
 
 static plait_status take_option(void *into, int which, const char *text, fault *why)
 {
     options *out = into;
-    int64_t count = 0;
 
     switch (which) {
     case OPTION_FABRIC:
         out->fabric = text;
         return PLAIT_OK;
-    case OPTION_LISTEN:
-        out->sockets.listen = text;
-        return PLAIT_OK;
     case OPTION_TENANTS:
         out->tenants = text;
-        return PLAIT_OK;
-    case OPTION_METRICS:
-        out->sockets.metrics = text;
         return PLAIT_OK;
     case OPTION_SHARING:
         return sharing_parse(text, &out->rule, why);
     default:
-        if (parse_integer(text, CONNECTIONS_MIN, CONNECTIONS_MAX, &count, why))
-            return why->status;
-        out->sockets.connections = (int)count;
-        return PLAIT_OK;
+        return service_take_option(&out->sockets, which, text, CONNECTIONS_MIN, why);
     }
 }
 
@@ -93,23 +79,22 @@ static int parse_options(int argc, char **argv, options *out)
 {
     static const struct option known[] = {
         {"fabric", required_argument, NULL, OPTION_FABRIC},
-        {"listen", required_argument, NULL, OPTION_LISTEN},
         {"tenants", required_argument, NULL, OPTION_TENANTS},
         {"sharing", required_argument, NULL, OPTION_SHARING},
-        {"metrics", required_argument, NULL, OPTION_METRICS},
-        {"connections", required_argument, NULL, OPTION_CONNECTIONS},
+        SERVICE_OPTIONS,
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    int status =
-        cli_read_options(&(cli_syntax){program, help, ":h", known, take_option}, argc, argv, out);
+    static const cli_syntax syntax = {.program = program,
+                                      .help = help,
+                                      .letters = ":h",
+                                      .known = known,
+                                      .take = take_option,
+                                      .advice = "the only subcommand is status, which comes first"};
+    int status = cli_read_options(&syntax, argc, argv, out);
 
     if (status != CLI_PROCEED)
         return status;
-    if (optind < argc)
-        return cli_refuse(program,
-                          "unexpected \"%.64s\"; the only subcommand is status, which comes first",
-                          argv[optind]);
     if (!out->fabric)
         return cli_refuse(program, "give the fabric's file with --fabric");
     if (!out->sockets.listen)
@@ -205,8 +190,7 @@ int pool_main(int argc, char **argv)
     status = EXIT_SUCCESS;
     if (fabric_load(given.fabric, &graph, &why) || check_fabric(graph, given.fabric, &why) ||
         service_create(&given.sockets, &host, &why) || serve(host, &given, graph, &why))
-        status = why.status == PLAIT_ERROR_ARGUMENT ? cli_refuse(program, "%s", why.text)
-                                                    : cli_fail(program, "%s", why.text);
+        status = cli_complain(program, &why);
     service_free(host);
     fabric_free(graph);
     return status;

@@ -1,6 +1,5 @@
 /* plait probe: discovers the fabric, and writes it as a file. */
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,30 +35,19 @@ static const char help[] =
     "  mpirun -H gpu0,gpu1,gpu2 -x MASTER_ADDR=gpu0 plait probe > cluster.yaml\n"
     "  plait lab torus:3x3@200Mbit,100Mbit -- plait probe -o torus.yaml\n";
 
-static int parse_options(int argc, char **argv, const char **path)
+static plait_status take_output(void *path, int option, const char *text, fault *why)
 {
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'}, {"help", no_argument, NULL, 'h'}, {0}};
-
-    for (int answer; (answer = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
-        if (answer == 'h') {
-            fputs(help, stdout);
-            return cli_finish(program, EXIT_SUCCESS);
-        }
-        if (answer != 'o')
-            return cli_refuse_option(program, answer, argv);
-        *path = optarg;
-    }
-    if (optind < argc)
-        return cli_refuse(program, "unexpected \"%.64s\"; name the file with -o", argv[optind]);
-    return CLI_PROCEED;
+    (void)option;
+    (void)why;
+    *(const char **)path = text;
+    return PLAIT_OK;
 }
 
 static bool write_and_close(FILE *to, const char *text)
 {
-    bool written = to && fputs(text, to) >= 0;
-
-    return to && fclose(to) == 0 && written;
+    if (to)
+        fputs(text, to);
+    return cli_close(to);
 }
 
 /* The file is replaced in one step. A device or a pipe is written to, and a link is followed. */
@@ -93,11 +81,19 @@ static bool save(const char *path, const char *text)
 
 int probe_main(int argc, char **argv)
 {
+    static const struct option known[] = {
+        {"output", required_argument, NULL, 'o'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const cli_syntax syntax = {.program = program,
+                                      .help = help,
+                                      .letters = ":o:h",
+                                      .known = known,
+                                      .take = take_output,
+                                      .advice = "name the file with -o"};
     const char *path = NULL;
     char *text = NULL;
     settings options;
     fault why;
-    int status = parse_options(argc, argv, &path);
+    int status = cli_read_options(&syntax, argc, argv, &path);
 
     if (status != CLI_PROCEED)
         return status;

@@ -1,6 +1,5 @@
 /* plait report: joins the traces of a job's ranks into one page, and says what was wrong. */
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,34 +38,48 @@ typedef struct request {
     char default_page[PATH_MAX + 16];
 } request;
 
+enum {
+    OPTION_JSON = CLI_FIRST_OPTION,
+    OPTION_MERGE,
+    OPTION_JOB,
+};
+
+static plait_status take_option(void *into, int option, const char *text, fault *why)
+{
+    request *out = into;
+
+    (void)why;
+    if (option == 'o')
+        out->page = text;
+    else if (option == OPTION_MERGE)
+        out->merged = text;
+    else if (option == OPTION_JOB)
+        out->job = text;
+    else
+        out->wants_json = true;
+    return PLAIT_OK;
+}
+
 static int parse_options(int argc, char **argv, request *out)
 {
-    enum {
-        JSON = UCHAR_MAX + 1,
-        MERGE,
-        JOB
+    static const struct option known[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"merge", required_argument, NULL, OPTION_MERGE},
+        {"job", required_argument, NULL, OPTION_JOB},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'},  {"json", no_argument, NULL, JSON},
-        {"merge", required_argument, NULL, MERGE}, {"job", required_argument, NULL, JOB},
-        {"help", no_argument, NULL, 'h'},          {0}};
+    static const cli_syntax syntax = {.program = program,
+                                      .help = help,
+                                      .letters = ":o:h",
+                                      .known = known,
+                                      .take = take_option,
+                                      .takes_words = true};
+    int status = cli_read_options(&syntax, argc, argv, out);
 
-    for (int answer; (answer = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
-        if (answer == 'h') {
-            fputs(help, stdout);
-            return cli_finish(program, EXIT_SUCCESS);
-        }
-        if (answer == 'o')
-            out->page = optarg;
-        else if (answer == JSON)
-            out->wants_json = true;
-        else if (answer == MERGE)
-            out->merged = optarg;
-        else if (answer == JOB)
-            out->job = optarg;
-        else
-            return cli_refuse_option(program, answer, argv);
-    }
+    if (status != CLI_PROCEED)
+        return status;
     if (optind != argc - 1)
         return cli_refuse(program, "name one folder: the one that PLAIT_TRACE named");
     out->folder = argv[optind];
@@ -92,9 +105,7 @@ static plait_status write_file(const char *path, const report *made, const folde
     plait_status status = PLAIT_OK;
     if (to)
         status = is_page ? report_write_page(made, to, why) : report_merge(made, files, to, why);
-
-    bool has_failed = !to || ferror(to);
-    if (((to && fclose(to) != 0) || has_failed) && !status)
+    if (!cli_close(to) && !status)
         return fault_set(why, PLAIT_ERROR_SYSTEM, "cannot write %s: %s; name another file with %s",
                          tame_text(path), errno_text(errno), is_page ? "-o" : "--merge");
     return status;
@@ -137,7 +148,5 @@ int report_main(int argc, char **argv)
     wiring_clear(&made.wires);
     story_clear(&made.told);
     folder_clear(&files);
-    if (status == PLAIT_ERROR_ARGUMENT)
-        return cli_refuse(program, "%s", why.text);
-    return status ? cli_fail(program, "%s", why.text) : cli_finish(program, EXIT_SUCCESS);
+    return status ? cli_complain(program, &why) : cli_finish(program, EXIT_SUCCESS);
 }

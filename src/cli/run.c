@@ -1,6 +1,5 @@
 /* plait run: the ranks of a job on this machine, meeting on loopback. */
 #include <errno.h>
-#include <getopt.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +45,7 @@ static const char help[] =
     "  plait run -n 4 --keep-going --at 2s:kill:0 -- plait bench endure\n";
 
 enum {
-    OPTION_BIND = 256,
+    OPTION_BIND = CLI_FIRST_OPTION,
     OPTION_NO_PREFIX,
     OPTION_GRACE,
     OPTION_KEEP_GOING,
@@ -95,47 +94,31 @@ static plait_status prepare_rank(void *context, int rank, fault *why)
     return status == PLAIT_OK && job->bind ? bind_to_cpu(rank, why) : status;
 }
 
-static int read_option(int option, char **argv, local_job *job)
+static plait_status take_option(void *into, int option, const char *text, fault *why)
 {
-    fault why;
-    int64_t ranks = 0;
+    local_job *job = into;
 
     switch (option) {
     case 'n':
-        if (parse_integer(optarg, 1, LAUNCH_RANKS_MAX, &ranks, &why))
-            return cli_refuse(program, "-n: %s", why.text);
-        job->launch.ranks = (int)ranks;
-        return CLI_PROCEED;
+        return cli_parse_int(text, 1, LAUNCH_RANKS_MAX, &job->launch.ranks, why);
     case OPTION_BIND:
-        job->bind = strcmp(optarg, "core") == 0;
-        if (!job->bind && strcmp(optarg, "none") != 0)
-            return cli_refuse(program, "--bind takes core or none, not \"%.64s\"", optarg);
-        return CLI_PROCEED;
+        return cli_parse_either(text, "none", "core", &job->bind, why);
+    case OPTION_GRACE:
+        return parse_duration(text, &job->launch.grace_ns, why);
+    case OPTION_AT:
+        return timetable_add(&job->events, text, false, why);
     case OPTION_NO_PREFIX:
         job->launch.prefix = false;
-        return CLI_PROCEED;
-    case OPTION_GRACE:
-        if (parse_duration(optarg, &job->launch.grace_ns, &why))
-            return cli_refuse(program, "--grace: %s", why.text);
-        return CLI_PROCEED;
-    case OPTION_KEEP_GOING:
-        job->launch.keep_going = true;
-        return CLI_PROCEED;
-    case OPTION_AT:
-        if (timetable_add(&job->events, optarg, false, &why))
-            return cli_refuse(program, "%s", why.text);
-        return CLI_PROCEED;
-    case 'h':
-        fputs(help, stdout);
-        return cli_finish(program, EXIT_SUCCESS);
+        return PLAIT_OK;
     default:
-        return cli_refuse_option(program, option, argv);
+        job->launch.keep_going = true;
+        return PLAIT_OK;
     }
 }
 
 static int read_arguments(int argc, char **argv, local_job *job)
 {
-    static const struct option options[] = {
+    static const struct option known[] = {
         {"ranks", required_argument, NULL, 'n'},
         {"bind", required_argument, NULL, OPTION_BIND},
         {"no-prefix", no_argument, NULL, OPTION_NO_PREFIX},
@@ -145,12 +128,16 @@ static int read_arguments(int argc, char **argv, local_job *job)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
+    static const cli_syntax syntax = {.program = program,
+                                      .help = help,
+                                      .letters = "+:n:h",
+                                      .known = known,
+                                      .take = take_option,
+                                      .takes_words = true};
+    int status = cli_read_options(&syntax, argc, argv, job);
 
-    for (int option; (option = getopt_long(argc, argv, "+:n:h", options, NULL)) != -1;) {
-        int status = read_option(option, argv, job);
-        if (status != CLI_PROCEED)
-            return status;
-    }
+    if (status != CLI_PROCEED)
+        return status;
     if (!job->launch.ranks)
         return cli_refuse(program, "say how many ranks to start, such as -n 4");
     if (optind == argc)

@@ -75,7 +75,7 @@ int sim_main(int argc, char **argv)
     else if (status == CLI_PROCEED && about.trial.wanted)
         status = compare_policies(&about);
     else if (status == CLI_PROCEED)
-        status = simulate(&about, &found, &why) ? cli_fail(about.program, "%s", why.text)
+        status = simulate(&about, &found, &why) ? cli_complain(about.program, &why)
                                                 : findings_show(&about, &found);
     scenario_free(&about);
     return status;

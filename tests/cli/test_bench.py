@@ -49,7 +49,7 @@ class Bench(unittest.TestCase):
             ("--top-k 3", "there are 2 experts"),
             ("--skew nan", "from 0 to 8"),
             ("--token-bytes 6", "multiple of 4"),
-            ("--class fast", "neither latency nor bulk"),
+            ("--class fast", "not one of latency, bulk"),
             ("--period 50", "unit"),
             ("allreduce", "unexpected"),
         ):

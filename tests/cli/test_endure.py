@@ -57,7 +57,7 @@ class Endure(unittest.TestCase):
             "-b 18": "multiple of 4 bytes from 16",
             "-b much": "--bytes",
             "--time 5": "--time",
-            "--placement both": "takes in or out",
+            "--placement both": "not one of out, in",
             "--iters 3": "unknown option",
             "allreduce": "unexpected",
         }.items():

@@ -1,4 +1,5 @@
-"""The man page and the table of settings name all that the program and the library have."""
+"""The man page and the table of settings name all that the program and the library have, and all
+commands treat their command lines alike."""
 
 import re
 import unittest
@@ -25,6 +26,47 @@ class Manual(unittest.TestCase):
         self.assertIn("PLAIT_LOG", settings)
         self.assertEqual(set(re.findall(r"PLAIT_\w+", PAGE)), settings)
         self.assertEqual(set(re.findall(r"^\| `(PLAIT_\w+)`", table, re.MULTILINE)), settings)
+
+
+class EveryCommand(unittest.TestCase):
+    # An option of each that takes a value, and one that it refuses if there is any.
+    OPTIONS = (
+        ("run", "--ranks", "0"),
+        ("bench", "--iters", "0"),
+        ("bench moe", "--class", "fast"),
+        ("bench endure", "--bytes", "3"),
+        ("plan", "--collective", "sum"),
+        ("sim", "--algorithm", "best"),
+        ("probe", "--output", None),
+        ("doctor", "--wait", "off"),
+        ("report", "--merge", None),
+        ("lab", "--at", "1s:melt"),
+        ("pool", "--connections", "3"),
+        ("pool status", "--pool", "nowhere"),
+        ("aggregator", "--connections", "1"),
+    )
+
+    def assert_refused(self, command, words, start):
+        done = plait(*command.split(), *words)
+        self.assertEqual((done.returncode, done.stdout), (2, ""))
+        hint = f'See "plait {command} --help".'
+        self.assertRegex(done.stderr, f"^plait {command}: {start}.*\n{hint}\n$")
+
+    def test_help_and_wrong_calls(self):
+        for command, option, bad in self.OPTIONS:
+            with self.subTest(command):
+                done = plait(*command.split(), "--help")
+                self.assertEqual((done.returncode, done.stderr), (0, ""))
+                self.assertRegex(done.stdout, f"^usage: plait {command} ")
+                self.assert_refused(command, ["--nonesuch"], "unknown option --nonesuch")
+                self.assert_refused(command, [option], f"{option} needs a value")
+                if bad:
+                    self.assert_refused(command, [option, bad], f"{option}: ")
+
+    def test_options_that_exist_are_not_called_unknown(self):
+        self.assert_refused("lab", ["--quiet=1"], "--quiet takes no value")
+        meant = "did you mean --aggregators or --aggregator-memory"
+        self.assert_refused("lab", ["--aggregator=all"], f".*{meant}")
 
 
 if __name__ == "__main__":

@@ -139,7 +139,7 @@ class Sim(unittest.TestCase):
 
     def test_what_would_take_hours_is_refused(self):
         done = plait("sim", "rails:8192@25Gbit", "-a", "ring")
-        self.assertEqual(done.returncode, 1)
+        self.assertEqual(done.returncode, 2)
         self.assertIn("too many to simulate", done.stderr)
 
 

@@ -105,7 +105,7 @@ class Calls(unittest.TestCase):
             ("run -n 2 -x true", "unknown option -x"),
             ("run -n 2 --quick true", "unknown option --quick"),
             ("run -n 2 --no-prefix=1 true", "--no-prefix takes no value"),
-            ("run -n 2 --bind socket true", "core or none"),
+            ("run -n 2 --bind socket true", "not one of none, core"),
             ("run -n 2 --grace 5 true", "not a duration"),
         ):
             with self.subTest(words):

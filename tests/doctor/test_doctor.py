@@ -76,6 +76,11 @@ class OneHost(unittest.TestCase):
         self.assertIn("do:   set WORLD_SIZE", done.stdout)
         self.assertIn("did you mean PLAIT_TIMEOUT", done.stdout)
 
+    def test_its_json_keeps_letters_beyond_ascii(self) -> None:
+        given = environment(PLAIT_IFACES="lo", PLAIT_ALGORITHM='r\u00e9"\udcff')
+        report = json.loads(plait("doctor", "--json", env=given).stdout)
+        self.assertIn('"r\u00e9"\\xff"', texts(report))
+
     def test_healthy_ranks_get_an_all_clear(self) -> None:
         report = doctor(run(2), "", "--late", "off")
         self.assertEqual((report["version"], report["ranks"], report["complete"]), (1, 2, True))

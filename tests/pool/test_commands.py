@@ -168,6 +168,7 @@ class Pool(unittest.TestCase):
             ((*POOL, "--tenants", TENANTS, "--connections", "9"), KEY, "allow at least 16"),
             (("pool", "status"), KEY, "with --pool, or in PLAIT_POOL"),
             (("pool", "status", "--pool", "127.0.0.1"), KEY, "--pool: "),
+            (("pool", "status", "--pool", "127.0.0.1:0"), KEY, "which is not 0"),
             (("pool", "status", "--yaml"), KEY, "unknown option --yaml"),
         ):
             with self.subTest(words):

@@ -7,6 +7,7 @@
 
 #include "base/list.h"
 #include "base/units.h"
+#include "cli/text.h"
 #include "io/join/sockets.h"
 
 /* Prometheus's own default limit on a scrape. */
@@ -34,11 +35,6 @@ static void drop(scrape *self)
     self->answer = NULL;
     self->request_bytes = self->answer_bytes = self->sent_bytes = 0;
     set_resume(self->home, FOREVER_NS);
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static const char *judge(const char *request)

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -18,6 +17,7 @@
 #include "pool/keys.h"
 
 enum {
+    CONNECTIONS_MAX = 1 << 20, /* the kernel's usual limit on a process's descriptors */
     /* Callers at the door and at the metrics, and the daemon's own: standard files, listeners,
      * epoll sets, and what it may have inherited. */
     DESCRIPTORS_BESIDE = DOOR_CALLERS_MAX + SCRAPES_MAX + 32,
@@ -35,41 +35,43 @@ struct service {
 
 /* ---- Beginning ---- */
 
+plait_status service_take_option(service_setup *self, int option, const char *text,
+                                 int least_connections, fault *why)
+{
+    if (option == OPTION_CONNECTIONS)
+        return cli_parse_int(text, least_connections, CONNECTIONS_MAX, &self->connections, why);
+    *(option == OPTION_LISTEN ? &self->listen : &self->metrics) = text;
+    return PLAIT_OK;
+}
+
 static plait_status read_environment(service_facts *out, fault *why)
 {
-    const char *key = environment_get(environ, "PLAIT_POOL_KEY");
     settings options;
 
     if (settings_read(environ, &options, why))
         return why->status;
-    out->log = (logger){environment_get(environ, "PLAIT_LOG") ? options.log : LOG_INFO, -1};
-    out->has_key = key != NULL;
-    out->key = key_from_text(key ? key : "");
+    out->log = (logger){options.is_log_set ? options.log : LOG_INFO, -1};
+    out->has_key = *options.pool_key;
+    out->key = key_from_text(options.pool_key);
     return PLAIT_OK;
 }
 
 static plait_status reserve_descriptors(service_facts *facts, int connections, fault *why)
 {
-    rlim_t wanted = (rlim_t)connections + DESCRIPTORS_BESIDE;
-    struct rlimit limit = {wanted, wanted};
+    int wanted = connections + DESCRIPTORS_BESIDE;
+    int allowed = (int)cli_allow_descriptors((rlim_t)wanted);
 
-    getrlimit(RLIMIT_NOFILE, &limit);
-
-    struct rlimit raised = {MIN(wanted, limit.rlim_max), limit.rlim_max};
-
-    if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
-        limit = raised;
-    if (limit.rlim_cur <= DESCRIPTORS_BESIDE)
+    if (allowed <= DESCRIPTORS_BESIDE)
         return fault_set(why, PLAIT_ERROR_SYSTEM,
-                         "it needs %ju file descriptors, but the limit is %ju; raise it with "
+                         "it needs %d file descriptors, but the limit is %d; raise it with "
                          "ulimit -n",
-                         (uintmax_t)wanted, (uintmax_t)limit.rlim_cur);
-    facts->connections = (int)(MIN(wanted, limit.rlim_cur) - DESCRIPTORS_BESIDE);
+                         wanted, allowed);
+    facts->connections = allowed - DESCRIPTORS_BESIDE;
     if (facts->connections < connections)
         log_write(&facts->log, LOG_WARN,
-                  "the limit of %ju file descriptors allows only %d connections of %d; raise it "
+                  "the limit of %d file descriptors allows only %d connections of %d; raise it "
                   "with ulimit -n",
-                  (uintmax_t)limit.rlim_cur, facts->connections, connections);
+                  allowed, facts->connections, connections);
     return PLAIT_OK;
 }
 

@@ -3,13 +3,8 @@
 #ifndef PLAIT_CLI_DAEMON_SERVICE_H
 #define PLAIT_CLI_DAEMON_SERVICE_H
 
-#include <stdio.h>
-
+#include "cli/cli.h"
 #include "pool/cord.h"
-
-enum {
-    CONNECTIONS_MAX = 1 << 20, /* the kernel's usual limit on a process's descriptors */
-};
 
 typedef struct service service;
 
@@ -19,6 +14,23 @@ typedef struct service_setup {
     const char *metrics; /* or NULL */
     int connections;     /* that the daemon means to have at once */
 } service_setup;
+
+/* The options that fill it, for a daemon's list. The daemon numbers its own from their end. */
+enum {
+    OPTION_LISTEN = CLI_FIRST_OPTION,
+    OPTION_METRICS,
+    OPTION_CONNECTIONS,
+    SERVICE_OPTIONS_END,
+};
+/* clang-format off */
+#define SERVICE_OPTIONS                                                                            \
+    {"listen", required_argument, NULL, OPTION_LISTEN},                                            \
+    {"metrics", required_argument, NULL, OPTION_METRICS},                                          \
+    {"connections", required_argument, NULL, OPTION_CONNECTIONS}
+/* clang-format on */
+
+plait_status service_take_option(service_setup *self, int option, const char *text,
+                                 int least_connections, fault *why);
 
 /* What a daemon builds its core from. */
 typedef struct service_facts {

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "cli/doctor/judge.h"
+#include "cli/text.h"
 #include "fabric/routes.h"
 
 enum {
@@ -134,7 +135,7 @@ static void judge_buffers(const dossier *facts, int rank, demand wanted, diagnos
 /* plait leaves the system's choice alone unless that is BBR. */
 static bool is_refused_cubic(const rank_facts *it)
 {
-    return strncmp(it->system_congestion, "bbr", 3) == 0 && *it->congestion &&
+    return starts_with(it->system_congestion, "bbr") && *it->congestion &&
            strcmp(it->congestion, "cubic") != 0;
 }
 

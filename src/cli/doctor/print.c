@@ -1,8 +1,7 @@
 /* A diagnosis for people, and as JSON. */
-
 #include "base/units.h"
-#include "cli/cli.h"
 #include "cli/doctor/diagnosis.h"
+#include "cli/text.h"
 
 enum {
     JSON_VERSION = 1,
@@ -27,11 +26,6 @@ static const char *const check_names[CHECK_COUNT] = {
     [CHECK_CONGESTION] = "congestion",
     [CHECK_POOL] = "pool",
 };
-
-static const char *plural(int count)
-{
-    return count == 1 ? "" : "s";
-}
 
 static const char *host_of(const dossier *facts, const subject *who)
 {
@@ -183,7 +177,7 @@ static void print_member(const char *key, const char *text, FILE *to)
 {
     fprintf(to, ", \"%s\": ", key);
     if (*text)
-        cli_print_json_string(text, to);
+        json_write_text(text, to);
     else
         fputs("null", to);
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "cli/library.h"
+#include "cli/text.h"
 #include "io/clock.h"
 
 #define ROW_NS SECOND_NS
@@ -29,13 +31,13 @@ static void close_line(void)
 static void print_string(const char *key, const char *text)
 {
     printf(", \"%s\": ", key);
-    cli_print_json_string(text, stdout);
+    json_write_text(text, stdout);
 }
 
 /* Since the start of the job. */
 static void print_pool_figures(const plait_comm *group)
 {
-    static const char *const names[] = {"pool_calls", "pool_bytes", "pool_mends", "pool_leases"};
+    static const char *const names[] = {POOL_STATISTICS};
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         uint64_t value = 0;
@@ -140,7 +142,7 @@ void journal_end(const journal *self, const plait_comm *group, const endure_tota
                "  longest gap between calls  %.1f ms\n"
                "  peak resident memory       %.1f MiB\n"
                "  wrong values               %" PRId64 "\n",
-               totals->calls, plait_size(group), plait_size(group) == 1 ? "" : "s",
+               totals->calls, plait_size(group), plural(plait_size(group)),
                seconds(totals->longest_gap_ns) * 1e3, (double)totals->resident_bytes / MIB,
                totals->wrong);
         fflush(stdout);

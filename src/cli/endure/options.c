@@ -1,12 +1,5 @@
-#include <getopt.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "cli/cli.h"
 #include "cli/endure/endure.h"
-
-#define BYTES_MAX ((size_t)16 * 1024 * MIB)
 
 static const char help[] =
     "usage: " ENDURE_PROGRAM " [OPTIONS]\n"
@@ -29,55 +22,38 @@ static const char help[] =
     "  plait run -n 4 --keep-going --at 2s:kill:0 -- plait bench endure -b 1M --time 5s\n";
 
 enum {
-    OPTION_TIME = 256,
+    OPTION_TIME = CLI_FIRST_OPTION,
     OPTION_PAUSE,
     OPTION_PLACEMENT,
     OPTION_JSON,
 };
 
-static int read_option(int option, char **argv, endure_options *out)
+static plait_status take_option(void *into, int option, const char *text, fault *why)
 {
-    fault why;
+    endure_options *out = into;
 
     switch (option) {
     case 'b':
-        if (parse_size(optarg, &out->bytes, &why))
-            return cli_refuse(ENDURE_PROGRAM, "--bytes: %s", why.text);
-        if (out->bytes < ENDURE_BYTES_MIN || out->bytes % sizeof(uint32_t) ||
-            out->bytes > BYTES_MAX)
-            return cli_refuse(ENDURE_PROGRAM,
-                              "--bytes: \"%.64s\" is not a multiple of 4 bytes from %d to 16G",
-                              optarg, ENDURE_BYTES_MIN);
-        return CLI_PROCEED;
+        return cli_parse_buffer(text, ENDURE_BYTES_MIN, &out->bytes, why);
     case OPTION_TIME:
-        if (parse_duration(optarg, &out->time_ns, &why))
-            return cli_refuse(ENDURE_PROGRAM, "--time: %s", why.text);
-        return CLI_PROCEED;
+        return parse_duration(text, &out->time_ns, why);
     case OPTION_PAUSE:
-        if (parse_duration(optarg, &out->pause_ns, &why))
-            return cli_refuse(ENDURE_PROGRAM, "--pause: %s", why.text);
+        if (parse_duration(text, &out->pause_ns, why))
+            return why->status;
         if (out->pause_ns == FOREVER_NS)
             out->pause_ns = 0;
-        return CLI_PROCEED;
+        return PLAIT_OK;
     case OPTION_PLACEMENT:
-        out->in_place = strcmp(optarg, "in") == 0;
-        if (!out->in_place && strcmp(optarg, "out") != 0)
-            return cli_refuse(ENDURE_PROGRAM, "--placement takes in or out, not \"%.64s\"", optarg);
-        return CLI_PROCEED;
-    case OPTION_JSON:
-        out->json = true;
-        return CLI_PROCEED;
-    case 'h':
-        fputs(help, stdout);
-        return cli_finish(ENDURE_PROGRAM, EXIT_SUCCESS);
+        return cli_parse_either(text, "out", "in", &out->in_place, why);
     default:
-        return cli_refuse_option(ENDURE_PROGRAM, option, argv);
+        out->json = true;
+        return PLAIT_OK;
     }
 }
 
 int endure_read_options(int argc, char **argv, endure_options *out)
 {
-    static const struct option options[] = {
+    static const struct option known[] = {
         {"bytes", required_argument, NULL, 'b'},
         {"time", required_argument, NULL, OPTION_TIME},
         {"pause", required_argument, NULL, OPTION_PAUSE},
@@ -86,13 +62,12 @@ int endure_read_options(int argc, char **argv, endure_options *out)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
+    static const cli_syntax syntax = {.program = ENDURE_PROGRAM,
+                                      .help = help,
+                                      .letters = ":b:h",
+                                      .known = known,
+                                      .take = take_option};
 
     *out = (endure_options){.bytes = 16 * MIB, .time_ns = 10 * SECOND_NS, .in_place = true};
-    for (int option; (option = getopt_long(argc, argv, ":b:h", options, NULL)) != -1;) {
-        int status = read_option(option, argv, out);
-        if (status != CLI_PROCEED)
-            return status;
-    }
-    return optind < argc ? cli_refuse(ENDURE_PROGRAM, "unexpected \"%.64s\"", argv[optind])
-                         : CLI_PROCEED;
+    return cli_read_options(&syntax, argc, argv, out);
 }

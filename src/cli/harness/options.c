@@ -1,6 +1,5 @@
 #include "cli/harness/options.h"
 
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,7 +50,7 @@ static const char help[] =
 #define DEFAULT_LAST_BYTES (32 * MIB)
 
 enum {
-    OPTION_SIZES = 256,
+    OPTION_SIZES = CLI_FIRST_OPTION,
     OPTION_PLACEMENT,
     OPTION_TIME,
     OPTION_JSON,
@@ -182,7 +181,7 @@ static plait_status read_ops(const char *text, unsigned *bits, fault *why)
     return read_choice(text, names, OP_COUNT, "all", bits, why);
 }
 
-static plait_status read_value(void *into, int option, const char *text, fault *why)
+static plait_status take_option(void *into, int option, const char *text, fault *why)
 {
     static const char *const placements[] = {[OUT_OF_PLACE] = "out", [IN_PLACE] = "in"};
     size_range *range = &((reading *)into)->range;
@@ -272,9 +271,14 @@ int options_read(const bench_backend *backend, int argc, char **argv, bench_opti
     };
     snprintf(usage, sizeof usage, "usage: %s COLLECTIVE [OPTIONS]\n%s", program, help);
 
-    int status = cli_read_options(
-        &(cli_syntax){program, usage, ":b:e:f:i:d:o:r:n:w:c:h", known_options, read_value}, argc,
-        argv, &given);
+    const cli_syntax syntax = {.program = program,
+                               .help = usage,
+                               .letters = ":b:e:f:i:d:o:r:n:w:c:h",
+                               .known = known_options,
+                               .take = take_option,
+                               .takes_words = true};
+    int status = cli_read_options(&syntax, argc, argv, &given);
+
     if (status != CLI_PROCEED)
         return status;
     if (optind == argc)

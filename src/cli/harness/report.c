@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "cli/cli.h"
+#include "cli/text.h"
 #include "reduce/reduce.h"
 
 /* Bandwidths are in GB/s, which is bytes a nanosecond. */
@@ -85,12 +85,11 @@ void report_begin(const report *self)
         return;
     if (self->options->json) {
         printf("{\"collective\": \"%s\", \"ranks\": %d, \"library\": ", name, member->size);
-        cli_print_json_string(member->library, stdout);
+        json_write_text(member->library, stdout);
         printf(", \"results\": [");
         return;
     }
-    printf("# %s on %d rank%s, %s\n", name, member->size, member->size == 1 ? "" : "s",
-           member->library);
+    printf("# %s on %d rank%s, %s\n", name, member->size, plural(member->size), member->library);
     printf("#%67s%32s\n", "out-of-place", "in-place");
     printf("#%10s %11s %8s %6s %4s", "size", "count", "type", "redop", "root");
     for (int where = 0; where < PLACEMENT_COUNT; where++)

@@ -5,13 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "fabric/document.h"
+#include "cli/pool/memory.h"
 #include "fabric/file.h"
-#include "pool/letters.h"
 
 #define DEFAULT_MEMORY "4M"
 
@@ -32,13 +30,9 @@ static plait_status set_memory(daemons *self, const fabric *data, const char *te
                                const char **for_all, fault *why)
 {
     const char *equals = strchr(text, '='), *size = equals ? equals + 1 : text;
-    size_t bytes = 0, least = booking_bytes(1, 1, CHUNK_BYTES_MIN);
 
-    if (parse_size(size, &bytes, why))
+    if (parse_slot_memory(size, &(size_t){0}, why))
         return why->status;
-    if (bytes < least)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "an aggregator needs at least %zu bytes; write a size such as 4M", least);
     if (!equals) {
         *for_all = size;
         return PLAIT_OK;
@@ -206,79 +200,4 @@ plait_status daemons_enter(const daemons *self, const lab *in, int which, fault 
         return fault_no_memory(why);
     return spaces_enter_host(in->spaces.folder, in->plan.graph->hosts[self->list[which].host].name,
                              why);
-}
-
-static _Noreturn void become_status(const daemons *self, const lab *in, int output)
-{
-    fault why;
-
-    if (dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 &&
-        !unsetenv("PLAIT_LOG") && !daemons_enter(self, in, 0, &why))
-        execl(self->program, self->program, "pool", "status", "--json", (char *)NULL);
-    _exit(EXIT_FAILURE);
-}
-
-/* The caller frees the text, whatever the outcome. */
-static plait_status fetch_status(const daemons *self, const lab *in, char **text, fault *why)
-{
-    int ends[2], ending = 0;
-    size_t room = 0;
-
-    if (pipe2(ends, O_CLOEXEC))
-        return fault_set(why, PLAIT_ERROR_SYSTEM, "cannot make a pipe: %s", errno_text(errno));
-
-    pid_t child = fork();
-    if (child == 0)
-        become_status(self, in, ends[1]);
-    close(ends[1]);
-
-    FILE *answer = fdopen(ends[0], "r");
-    bool has_text = answer && getdelim(text, &room, '\0', answer) > 0;
-    if (answer)
-        fclose(answer);
-    else
-        close(ends[0]);
-    if (child > 0 && waitpid(child, &ending, 0) == child && !ending && has_text)
-        return PLAIT_OK;
-    return fault_set(why, PLAIT_ERROR_SYSTEM, "the controller does not answer: %.*s",
-                     has_text ? (int)strcspn(*text, "\n") : 0, has_text ? *text : "");
-}
-
-static const node *field(const node *map, const char *key)
-{
-    for (const node *each = map && map->kind == NODE_MAP ? map->first : NULL; each;
-         each = each->next->next)
-        if (strcmp(each->text, key) == 0)
-            return each->next;
-    return NULL;
-}
-
-static bool has_enrolled(const node *status, const char *name)
-{
-    const node *all = field(status, "aggregators");
-
-    for (const node *each = all ? all->first : NULL; each; each = each->next) {
-        const node *called = field(each, "name"), *enrolled = field(each, "enrolled");
-        if (called && enrolled && strcmp(called->text, name) == 0)
-            return strcmp(enrolled->text, "true") == 0;
-    }
-    return false;
-}
-
-plait_status daemons_check(const daemons *self, const lab *in, int count, fault *why)
-{
-    document read = {0};
-    char *text = NULL;
-    int line = 0;
-    plait_status status = fetch_status(self, in, &text, why);
-
-    if (!status && document_read(text, strlen(text), &read, &line, why))
-        status = fault_set(why, why->status, "line %d of the pool's status: %s", line, why->text);
-    for (int i = 0; i < count - 1 && !status; i++)
-        if (!has_enrolled(read.root, in->plan.data->aggregators[i].name))
-            status = fault_set(why, PLAIT_ERROR_SYSTEM, "the aggregator %s does not enrol",
-                               in->plan.data->aggregators[i].name);
-    document_clear(&read);
-    free(text);
-    return status;
 }

@@ -33,6 +33,8 @@ plait_status daemons_prepare(daemons *self, const lab *in, const seating *jobs, 
 /* In a daemon's own process. */
 plait_status daemons_enter(const daemons *self, const lab *in, int which, fault *why);
 
+/* ---- readiness.c ---- */
+
 /* Succeeds if the controller answers, and the others of the first so many have enrolled. */
 plait_status daemons_check(const daemons *self, const lab *in, int count, fault *why);
 

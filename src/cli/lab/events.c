@@ -7,6 +7,7 @@
 #include "cli/lab/switching.h"
 #include "cli/lab/target.h"
 #include "cli/lab/wiring.h"
+#include "cli/text.h"
 
 static bool breaks_links(event_action kind)
 {
@@ -104,7 +105,7 @@ static plait_status reset(lab *in, const target *named, fault *words, fault *why
     find_nics(&in->plan, named, nics);
     if (resets_abort(in, nics, &count, why))
         return why->status;
-    fault_append(words, "reset %s: %d connection%s", named->name, count, count == 1 ? "" : "s");
+    fault_append(words, "reset %s: %d connection%s", named->name, count, plural(count));
     return PLAIT_OK;
 }
 

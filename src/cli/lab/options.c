@@ -1,9 +1,5 @@
 #include "cli/lab/options.h"
 
-#include <getopt.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/lab/lab.h"
@@ -68,7 +64,7 @@ static const char notes[] =
     "  plait lab --mpi rails:4@200Mbit -- mpirun -n 4 ./train\n";
 
 enum {
-    OPTION_RANKS_PER_HOST = 256,
+    OPTION_RANKS_PER_HOST = CLI_FIRST_OPTION,
     OPTION_ROUTES,
     OPTION_MPI,
     OPTION_FAIL,
@@ -84,89 +80,75 @@ enum {
     OPTION_NO_POOL,
 };
 
-static int print_help(void)
+static void print_help(const void *options)
 {
+    (void)options;
     fputs(usage, stdout);
     fabric_print_generators(stdout);
     printf("It may have %d hosts, %d switches, %d links and %d aggregators.\n", LAB_HOSTS_MAX,
            LAB_SWITCHES_MAX, LAB_LINKS_MAX, LAB_AGGREGATORS_MAX);
     fputs(notes, stdout);
-    return cli_finish(LAB_PROGRAM, EXIT_SUCCESS);
 }
 
-static int append(text_list *onto, const char *option, const char *text)
+static plait_status append(text_list *onto, const char *text, fault *why)
 {
     if (onto->count == (int)COUNT_OF(onto->texts))
-        return cli_refuse(LAB_PROGRAM, "%s may be given %d times at most", option, onto->count);
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "it may be given %d times at most",
+                         onto->count);
     onto->texts[onto->count++] = text;
-    return CLI_PROCEED;
+    return PLAIT_OK;
 }
 
-static int read_option(int option, char **argv, lab_options *out)
+static void take_flag(lab_options *out, int option)
 {
-    fault why;
-    int64_t ranks = 0;
-    sharing rule = SHARING_POOL;
+    out->mpi |= option == OPTION_MPI;
+    out->routes |= option == OPTION_ROUTES || option == OPTION_MPI;
+    out->prefix &= option != OPTION_NO_PREFIX && option != OPTION_MPI;
+    out->keep_going |= option == OPTION_KEEP_GOING;
+    out->quiet |= option == 'q';
+    out->no_pool |= option == OPTION_NO_POOL;
+}
+
+static plait_status take_option(void *into, int option, const char *text, fault *why)
+{
+    lab_options *out = into;
 
     switch (option) {
+    case CLI_WORD:
+        if (out->fabric)
+            return fault_set(why, PLAIT_ERROR_ARGUMENT,
+                             "put -- between the fabric and the command");
+        out->fabric = text;
+        return PLAIT_OK;
     case OPTION_RANKS_PER_HOST:
-        if (parse_integer(optarg, 1, LAUNCH_RANKS_MAX, &ranks, &why))
-            return cli_refuse(LAB_PROGRAM, "--ranks-per-host: %s", why.text);
-        out->ranks_per_host = (int)ranks;
-        return CLI_PROCEED;
-    case OPTION_ROUTES:
-        out->routes = true;
-        return CLI_PROCEED;
-    case OPTION_MPI:
-        out->mpi = out->routes = true;
-        out->prefix = false;
-        return CLI_PROCEED;
+        return cli_parse_int(text, 1, LAUNCH_RANKS_MAX, &out->ranks_per_host, why);
     case OPTION_FAIL:
-        return append(&out->failures, "--fail", optarg);
+        return append(&out->failures, text, why);
     case OPTION_AT:
-        if (timetable_add(&out->events, optarg, true, &why))
-            return cli_refuse(LAB_PROGRAM, "%s", why.text);
-        return CLI_PROCEED;
-    case OPTION_KEEP_GOING:
-        out->keep_going = true;
-        return CLI_PROCEED;
+        return timetable_add(&out->events, text, true, why);
     case OPTION_REPORT:
-        out->report = optarg;
-        return CLI_PROCEED;
-    case 'q':
-        out->quiet = true;
-        return CLI_PROCEED;
-    case OPTION_NO_PREFIX:
-        out->prefix = false;
-        return CLI_PROCEED;
+        out->report = text;
+        return PLAIT_OK;
     case OPTION_GRACE:
-        if (parse_duration(optarg, &out->grace_ns, &why))
-            return cli_refuse(LAB_PROGRAM, "--grace: %s", why.text);
-        return CLI_PROCEED;
+        return parse_duration(text, &out->grace_ns, why);
     case OPTION_JOB:
-        return append(&out->jobs, "--job", optarg);
+        return append(&out->jobs, text, why);
     case OPTION_AGGREGATORS:
-        return append(&out->places, "--aggregators", optarg);
+        return append(&out->places, text, why);
     case OPTION_AGGREGATOR_MEMORY:
-        return append(&out->memories, "--aggregator-memory", optarg);
+        return append(&out->memories, text, why);
     case OPTION_SHARING:
-        if (sharing_parse(optarg, &rule, &why))
-            return cli_refuse(LAB_PROGRAM, "--sharing: %s", why.text);
-        out->sharing = optarg;
-        return CLI_PROCEED;
-    case OPTION_NO_POOL:
-        out->no_pool = true;
-        return CLI_PROCEED;
-    case 'h':
-        return print_help();
+        out->sharing = text;
+        return sharing_parse(text, &(sharing){0}, why);
     default:
-        return cli_refuse_option(LAB_PROGRAM, option, argv);
+        take_flag(out, option);
+        return PLAIT_OK;
     }
 }
 
 int lab_options_read(int argc, char **argv, lab_options *out)
 {
-    static const struct option options[] = {
+    static const struct option known[] = {
         {"ranks-per-host", required_argument, NULL, OPTION_RANKS_PER_HOST},
         {"routes", no_argument, NULL, OPTION_ROUTES},
         {"mpi", no_argument, NULL, OPTION_MPI},
@@ -185,20 +167,19 @@ int lab_options_read(int argc, char **argv, lab_options *out)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
+    static const cli_syntax syntax = {.program = LAB_PROGRAM,
+                                      .print_help = print_help,
+                                      .letters = "-:qh",
+                                      .known = known,
+                                      .take = take_option,
+                                      .takes_words = true};
 
     *out = (lab_options){.ranks_per_host = 1, .prefix = true, .grace_ns = LAUNCH_GRACE_NS};
-    /* With "-", getopt_long hands over other words as option 1, so options may follow FABRIC. */
-    for (int option; (option = getopt_long(argc, argv, "-:qh", options, NULL)) != -1;) {
-        int status = CLI_PROCEED;
-        if (option != 1)
-            status = read_option(option, argv, out);
-        else if (out->fabric)
-            status = cli_refuse(LAB_PROGRAM, "put -- between the fabric and the command");
-        else
-            out->fabric = optarg;
-        if (status != CLI_PROCEED)
-            return status;
-    }
+
+    int status = cli_read_options(&syntax, argc, argv, out);
+
+    if (status != CLI_PROCEED)
+        return status;
     if (!out->fabric)
         return cli_refuse(LAB_PROGRAM, "name a fabric, such as rails:4@200Mbit");
     if (optind == argc)

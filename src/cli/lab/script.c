@@ -9,10 +9,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "cli/cli.h"
 
 static const char *const tool_names[TOOL_COUNT] = {"ip", "tc", "bridge"};
 
@@ -79,12 +80,10 @@ void script_add(script *self, const char *format, ...)
 static _Noreturn void become_tool(const script *self, tool which, int network)
 {
     int complaints = fileno(self->complaints);
-    struct rlimit limit;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* ip keeps open every namespace that a batch names. */
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    cli_allow_descriptors(RLIM_INFINITY);
     if (setns(network, CLONE_NEWNET) == 0 && dup2(fileno(self->commands), STDIN_FILENO) >= 0 &&
         dup2(complaints, STDOUT_FILENO) >= 0 && dup2(complaints, STDERR_FILENO) >= 0)
         execl(self->paths[which], tool_names[which], "-batch", "-", (char *)NULL);

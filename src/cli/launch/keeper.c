@@ -12,6 +12,7 @@
 #include "cli/launch/cast.h"
 #include "cli/launch/crew.h"
 #include "cli/launch/descendants.h"
+#include "cli/text.h"
 #include "io/clock.h"
 
 /* Lets a rank's helpers, such as the tee behind its output, end by themselves after it. */
@@ -62,8 +63,7 @@ static void announce(const keeper *self, const char *signal_name)
     int running = self->ranks.running;
 
     if (running)
-        say(self, "sending %s to %d rank%s still running", signal_name, running,
-            running == 1 ? "" : "s");
+        say(self, "sending %s to %d rank%s still running", signal_name, running, plural(running));
 }
 
 static bool keeps_going(const keeper *self)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -39,18 +38,14 @@ int launch_descriptors(int members)
 /* The ranks inherit the raised limit, which suits them: each needs a connection a peer. */
 static plait_status raise_descriptor_limit(const launch *job, fault *why)
 {
-    rlim_t needed = (rlim_t)launch_descriptors(job->prefix ? cast_size(job) : 0);
-    struct rlimit limit;
+    int needed = launch_descriptors(job->prefix ? cast_size(job) : 0);
+    int allowed = (int)cli_allow_descriptors((rlim_t)needed);
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= needed)
-        return PLAIT_OK;
-    limit.rlim_cur = needed;
-    if (setrlimit(RLIMIT_NOFILE, &limit))
+    if (allowed < needed)
         return fault_set(why, PLAIT_ERROR_SYSTEM,
-                         "%d ranks need %llu file descriptors, but the hard limit is %llu; raise "
-                         "it (ulimit -Hn), or use --no-prefix",
-                         job->ranks, (unsigned long long)needed,
-                         (unsigned long long)limit.rlim_max);
+                         "%d ranks need %d file descriptors, but the hard limit is %d; raise it "
+                         "(ulimit -Hn), or use --no-prefix",
+                         job->ranks, needed, allowed);
     return PLAIT_OK;
 }
 

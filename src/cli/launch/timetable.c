@@ -84,10 +84,9 @@ static plait_status parse_event(event *out, bool in_lab, fault *why)
 plait_status timetable_add(timetable *self, const char *text, bool in_lab, fault *why)
 {
     if (self->count == EVENTS_MAX)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "--at may be given %d times at most",
-                         EVENTS_MAX);
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "it may be given %d times at most", EVENTS_MAX);
     if (strlen(text) >= EVENT_TEXT_MAX)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "--at takes at most %d characters",
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "it takes at most %d characters",
                          EVENT_TEXT_MAX - 1);
 
     event added = {.text = text, .file = strdup(text)};
@@ -95,7 +94,7 @@ plait_status timetable_add(timetable *self, const char *text, bool in_lab, fault
         return fault_no_memory(why);
     if (parse_event(&added, in_lab, why)) {
         free(added.file);
-        return fault_set(why, why->status, "--at %.200s: %s", text, why->text);
+        return fault_set(why, why->status, "in \"%.200s\", %s", text, why->text);
     }
 
     int place = self->count++;

@@ -72,7 +72,7 @@ static void *repeat(moe_bulk *self, transfer once)
         sent[i] = value_at(i) + offset_of(plait_rank(self->group));
     while (!status && got[count] == 0) {
         sent[count] = atomic_load(self->stop);
-        status = moe_check(once(self, sent, got, count), &self->why);
+        status = library_check(once(self, sent, got, count), &self->why);
         self->done.calls++;
     }
     if (status)

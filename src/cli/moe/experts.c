@@ -116,18 +116,19 @@ static plait_status exchange(layer *self, const blocks *from, uint32_t *to, cons
 {
     for (int i = 0; i < self->size; i++)
         self->done->sent_bytes += i == self->rank ? 0 : 4 * (int64_t)from->counts[i];
-    return moe_check(plait_alltoallv(self->group, from->words, to, from->counts, NULL, to_counts,
-                                     NULL, PLAIT_UINT32, NULL),
-                     why);
+    return library_check(plait_alltoallv(self->group, from->words, to, from->counts, NULL,
+                                         to_counts, NULL, PLAIT_UINT32, NULL),
+                         why);
 }
 
 static plait_status dispatch_and_combine(layer *self, fault *why)
 {
     bool routes = !self->options->even_bytes;
 
-    if (routes && moe_check(plait_alltoall(self->group, self->routed.counts, self->received.counts,
-                                           sizeof(size_t), PLAIT_UINT8, NULL),
-                            why))
+    if (routes &&
+        library_check(plait_alltoall(self->group, self->routed.counts, self->received.counts,
+                                     sizeof(size_t), PLAIT_UINT8, NULL),
+                      why))
         return why->status;
     if (!make_room(&self->received, self->received.counts, self->size))
         return fault_no_memory(why);

@@ -37,7 +37,7 @@ static plait_status run_side_by_side(plait_comm *const *groups, const moe_option
     pthread_t threads[KIND_COUNT];
     bool started[KIND_COUNT] = {false};
     atomic_bool stop = false;
-    plait_status status = moe_check(plait_barrier(groups[EXPERTS], NULL), why);
+    plait_status status = library_check(plait_barrier(groups[EXPERTS], NULL), why);
     int64_t began_ns = clock_now_ns();
 
     for (int kind = GRADIENTS; !status && kind < KIND_COUNT; kind++) {
@@ -90,13 +90,13 @@ static plait_status measure(plait_comm *world, const moe_options *options, outco
     plait_status status = out->times_ns ? PLAIT_OK : fault_no_memory(why);
 
     for (int kind = 0; !status && kind < KIND_COUNT; kind++)
-        status = moe_check(plait_split(world, 0, 0, &groups[kind]), why);
+        status = library_check(plait_split(world, 0, 0, &groups[kind]), why);
     if (!status)
-        status = moe_check(plait_set_class(groups[EXPERTS], options->expert_class), why);
+        status = library_check(plait_set_class(groups[EXPERTS], options->expert_class), why);
     if (!status)
         status = run_side_by_side(groups, options, out, why);
     if (!status)
-        status = moe_check(combine_ranks(world, (size_t)options->samples, out), why);
+        status = library_check(combine_ranks(world, (size_t)options->samples, out), why);
     for (int kind = 0; kind < KIND_COUNT; kind++)
         plait_finalize(groups[kind]);
     return status;

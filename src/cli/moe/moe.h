@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "base/fault.h"
 #include "base/units.h"
+#include "cli/library.h"
 
 #define MOE_PROGRAM "plait bench moe"
 
@@ -50,10 +50,5 @@ void *moe_run_gradients(void *bulk);
 void *moe_run_checkpoints(void *bulk);
 
 int moe_main(int argc, char **argv);
-
-static inline plait_status moe_check(plait_status status, fault *why)
-{
-    return status ? fault_set(why, status, "%s", plait_last_error()) : PLAIT_OK;
-}
 
 #endif

@@ -1,10 +1,9 @@
-#include <getopt.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "cli/cli.h"
 #include "cli/moe/moe.h"
+
+#define PERIOD_MAX_NS (3600 * SECOND_NS)
 
 static const char help[] =
     "usage: " MOE_PROGRAM " [OPTIONS]\n"
@@ -35,7 +34,7 @@ static const char help[] =
     "A sample's time is the slowest rank's. The exit status is 1 if any value is wrong.\n";
 
 enum {
-    OPTION_TOKENS = 256,
+    OPTION_TOKENS = CLI_FIRST_OPTION,
     OPTION_TOKEN_BYTES,
     OPTION_EXPERTS,
     OPTION_TOP_K,
@@ -70,16 +69,6 @@ static const struct option known_options[] = {
     {0},
 };
 
-static plait_status read_bytes(const char *text, size_t least, size_t *out, fault *why)
-{
-    if (parse_size(text, out, why))
-        return why->status;
-    if (*out < least || *out % 4 || *out > (size_t)16 * 1024 * MIB)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "\"%.64s\" is not a multiple of 4 bytes from %zu to 16G", text, least);
-    return PLAIT_OK;
-}
-
 static plait_status read_skew(const char *text, double *out, fault *why)
 {
     char *end = NULL;
@@ -93,22 +82,15 @@ static plait_status read_skew(const char *text, double *out, fault *why)
 
 static plait_status read_class(const char *text, plait_class *out, fault *why)
 {
-    *out = strcasecmp(text, "bulk") ? PLAIT_CLASS_LATENCY : PLAIT_CLASS_BULK;
-    if (*out == PLAIT_CLASS_LATENCY && strcasecmp(text, "latency") != 0)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.64s\" is neither latency nor bulk", text);
-    return PLAIT_OK;
-}
+    bool is_bulk = false;
 
-static plait_status read_period(const char *text, int64_t *out, fault *why)
-{
-    if (parse_duration(text, out, why))
+    if (cli_parse_either(text, "latency", "bulk", &is_bulk, why))
         return why->status;
-    if (*out > 3600 * SECOND_NS)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.64s\" is more than 1h", text);
+    *out = is_bulk ? PLAIT_CLASS_BULK : PLAIT_CLASS_LATENCY;
     return PLAIT_OK;
 }
 
-static plait_status read_value(void *into, int option, const char *text, fault *why)
+static plait_status take_option(void *into, int option, const char *text, fault *why)
 {
     moe_options *out = into;
 
@@ -116,7 +98,7 @@ static plait_status read_value(void *into, int option, const char *text, fault *
     case OPTION_TOKENS:
         return parse_integer(text, 1, COUNT_MAX, &out->tokens, why);
     case OPTION_TOKEN_BYTES:
-        return read_bytes(text, 4, &out->token_bytes, why);
+        return cli_parse_buffer(text, 4, &out->token_bytes, why);
     case OPTION_EXPERTS:
         return parse_integer(text, 1, EXPERTS_MAX, &out->experts, why);
     case OPTION_TOP_K:
@@ -124,19 +106,19 @@ static plait_status read_value(void *into, int option, const char *text, fault *
     case OPTION_SKEW:
         return read_skew(text, &out->skew, why);
     case OPTION_EVEN:
-        return read_bytes(text, 4, &out->even_bytes, why);
+        return cli_parse_buffer(text, 4, &out->even_bytes, why);
     case OPTION_CLASS:
         return read_class(text, &out->expert_class, why);
     case OPTION_GRADIENT:
-        return read_bytes(text, 0, &out->gradient_bytes, why);
+        return cli_parse_buffer(text, 0, &out->gradient_bytes, why);
     case OPTION_CHECKPOINT:
-        return read_bytes(text, 0, &out->checkpoint_bytes, why);
+        return cli_parse_buffer(text, 0, &out->checkpoint_bytes, why);
     case 'n':
         return parse_integer(text, 1, COUNT_MAX, &out->samples, why);
     case 'w':
         return parse_integer(text, 0, COUNT_MAX, &out->warmup_samples, why);
     case OPTION_PERIOD:
-        return read_period(text, &out->period_ns, why);
+        return cli_parse_time(text, PERIOD_MAX_NS, &out->period_ns, why);
     default:
         out->json = true;
         return PLAIT_OK;
@@ -145,6 +127,12 @@ static plait_status read_value(void *into, int option, const char *text, fault *
 
 int moe_read_options(int argc, char **argv, moe_options *out)
 {
+    static const cli_syntax syntax = {.program = MOE_PROGRAM,
+                                      .help = help,
+                                      .letters = ":n:w:h",
+                                      .known = known_options,
+                                      .take = take_option};
+
     *out = (moe_options){.samples = 200,
                          .warmup_samples = 5,
                          .period_ns = 50 * MILLISECOND_NS,
@@ -156,11 +144,5 @@ int moe_read_options(int argc, char **argv, moe_options *out)
                          .gradient_bytes = 16 * MIB,
                          .checkpoint_bytes = 8 * MIB,
                          .expert_class = PLAIT_CLASS_LATENCY};
-
-    int status = cli_read_options(
-        &(cli_syntax){MOE_PROGRAM, help, ":n:w:h", known_options, read_value}, argc, argv, out);
-    if (status != CLI_PROCEED)
-        return status;
-    return optind < argc ? cli_refuse(MOE_PROGRAM, "unexpected \"%.64s\"", argv[optind])
-                         : CLI_PROCEED;
+    return cli_read_options(&syntax, argc, argv, out);
 }

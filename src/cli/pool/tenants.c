@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/spelling.h"
+#include "cli/text.h"
 #include "fabric/document.h"
 #include "fabric/inside.h"
 
@@ -29,11 +30,6 @@ typedef struct parser {
     int line; /* of what is being read, and so of any fault */
     fault *why;
 } parser;
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 /* The document's reader quotes what it stumbles on, and that may be a key. */
 static void withhold_quotes(const tenants_source *from, fault *why)

@@ -173,7 +173,7 @@ static plait_status choose_job(folder *self, const char *job, fault *why)
     int fitting = 0;
 
     for (int at = 0; at < self->file_count; at = next_job(self, at)) {
-        if (job && strncmp(self->files[at].job, job, strlen(job)) != 0)
+        if (job && !starts_with(self->files[at].job, job))
             continue;
         if (!fitting++ || self->files[at].unix_us > self->files[self->first].unix_us)
             self->first = at;

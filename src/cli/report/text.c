@@ -1,30 +1,9 @@
 #include "cli/report/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "base/units.h"
-
-size_t utf8_read(const char *bytes, size_t size, uint32_t *character)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint32_t first = (unsigned char)bytes[0];
-    size_t length = first < 0x80 ? 1 : first < 0xc0 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-    uint32_t found = length == 1 ? first : first & (0xffu >> length);
-
-    if (!length || length > size)
-        return 0;
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        found = found << 6 | (bytes[i] & 0x3f);
-    }
-    if (found < least[length] || found > 0x10ffff || (found >= 0xd800 && found <= 0xdfff))
-        return 0;
-    *character = found;
-    return length;
-}
 
 /* Controls, and what hides text, breaks its line or turns it round. */
 static bool is_unruly(uint32_t character)
@@ -68,29 +47,6 @@ void html_write(const char *text, FILE *to)
             fprintf(to, "&#%d;", *text);
         else
             fputc(*text, to);
-}
-
-void json_write_text(const char *text, FILE *to)
-{
-    fputc('"', to);
-    for (; *text; text++)
-        if ((unsigned char)*text < ' ')
-            fprintf(to, "\\u%04x", *text);
-        else if (*text == '"' || *text == '\\')
-            fprintf(to, "\\%c", *text);
-        else
-            fputc(*text, to);
-    fputc('"', to);
-}
-
-void json_write_number(double number, FILE *to)
-{
-    char text[32];
-
-    snprintf(text, sizeof text, "%.15g", number);
-    if (strtod(text, NULL) != number)
-        snprintf(text, sizeof text, "%.17g", number);
-    fputs(text, to);
 }
 
 static const char *scaled(double amount, double step, const char *const *units, char *buffer,

@@ -1,15 +1,10 @@
-/* Text from traces, and figures, made fit for a terminal, HTML and JSON. Pure functions.
+/* Text from traces, and figures, made fit for a terminal and HTML. Pure functions.
  *
  * A text that a macro yields lives until the end of the enclosing block. */
 #ifndef PLAIT_CLI_REPORT_TEXT_H
 #define PLAIT_CLI_REPORT_TEXT_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-
-/* The length of the UTF-8 character that the bytes start with, or 0 if they start with none. */
-size_t utf8_read(const char *bytes, size_t size, uint32_t *character);
+#include "cli/text.h"
 
 /* Copies any bytes as UTF-8 that a terminal only prints. What is invalid, a control or invisible
  * is spelt out, as \x1b or \u202e. What does not fit ends in "...". */
@@ -18,9 +13,6 @@ const char *tame_text_in(const char *text, char *buffer, size_t size);
 
 /* For an element's content or a quoted attribute. */
 void html_write(const char *text, FILE *to);
-/* With its quotes. The text must be UTF-8. */
-void json_write_text(const char *text, FILE *to);
-void json_write_number(double number, FILE *to);
 
 /* To about three digits: "12.3 ms", "1.5 MiB", "49.8Mbit". */
 const char *time_text_in(double time_us, char *buffer, size_t size);
@@ -36,10 +28,5 @@ const char *date_text_in(double unix_us, char *buffer, size_t size);
 /* "rank 2" or "ranks 0-3, 8", of those whose flags are set. */
 const char *ranks_text_in(const bool *flags, int count, char *buffer, size_t size);
 #define ranks_text(flags, count) ranks_text_in(flags, count, (char[96]){0}, 96)
-
-static inline const char *plural(double count)
-{
-    return count == 1 ? "" : "s";
-}
 
 #endif

@@ -1,6 +1,4 @@
 /* Reads the command line of `plait plan` and `plait sim`. */
-#include <getopt.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/limits.h"
@@ -11,6 +9,7 @@
 #include "fabric/file.h"
 
 #define BYTES_MAX ((size_t)1 << 38)
+#define CALLS_MAX 1000000
 
 static const char options_help[] =
     "\n"
@@ -31,12 +30,18 @@ static const char last_help[] = "  --json                 print JSON\n"
                                 "  -h, --help             show this text\n";
 
 enum {
-    OPTION_RANKS_PER_HOST = 256,
+    OPTION_RANKS_PER_HOST = CLI_FIRST_OPTION,
     OPTION_FAIL,
     OPTION_SVG,
     OPTION_JSON,
     OPTION_SHAPED,
 };
+
+typedef struct reading {
+    scenario *self;
+    const char *summary;
+    const char **failures; /* where the next value of --fail goes */
+} reading;
 
 static plait_status parse_collective(const char *name, collective *out, fault *why)
 {
@@ -49,70 +54,60 @@ static plait_status parse_collective(const char *name, collective *out, fault *w
     return PLAIT_ERROR_ARGUMENT;
 }
 
-static int read_option(int option, char **argv, scenario *self)
+static plait_status take_option(void *into, int option, const char *text, fault *why)
 {
-    int64_t count = 0;
-    fault why;
+    reading *given = into;
+    scenario *self = given->self;
 
     if ((option == 'n' || option == OPTION_SHAPED) && !self->simulated)
-        return cli_refuse(self->program, "--calls and --shaped are options of plait sim");
+        return fault_set(why, PLAIT_ERROR_ARGUMENT, "that is an option of plait sim");
     if (option >= EXPERIMENT_FIRST_OPTION)
-        return experiment_read(&self->trial, option, optarg, &why)
-                   ? cli_refuse(self->program, "%s", why.text)
-                   : CLI_PROCEED;
+        return experiment_read(&self->trial, option, text, why);
     if (option >= ROLL_FIRST_OPTION)
-        return roll_read(&self->roll, option, optarg, &why)
-                   ? cli_refuse(self->program, "%s", why.text)
-                   : CLI_PROCEED;
+        return roll_read(&self->roll, option, text, why);
     self->sized |= option == 'b';
     self->names_call |= option == 'c' || option == 'a' || option == 'n';
     switch (option) {
+    case 'b':
+        if (parse_size(text, &self->bytes, why))
+            return why->status;
+        return self->bytes <= BYTES_MAX ? PLAIT_OK
+                                        : fault_set(why, PLAIT_ERROR_ARGUMENT, "the most is 256G");
+    case 'c':
+        return parse_collective(text, &self->need.kind, why);
+    case 'a':
+        return algorithm_parse(text, &self->need.wanted, why);
     case 'n':
-        if (parse_integer(optarg, 1, 1000000, &count, &why))
-            return cli_refuse(self->program, "--calls: %s", why.text);
-        self->calls = (int)count;
-        return CLI_PROCEED;
+        return cli_parse_int(text, 1, CALLS_MAX, &self->calls, why);
+    case OPTION_RANKS_PER_HOST:
+        return cli_parse_int(text, 1, RANKS_MAX, &self->ranks_per_host, why);
+    case OPTION_FAIL:
+        *given->failures++ = text;
+        return PLAIT_OK;
+    case OPTION_SVG:
+        self->drawing_path = text;
+        return PLAIT_OK;
     case OPTION_SHAPED:
         self->shaped = true;
-        return CLI_PROCEED;
-    case 'b':
-        if (parse_size(optarg, &self->bytes, &why))
-            return cli_refuse(self->program, "--bytes: %s", why.text);
-        return self->bytes <= BYTES_MAX ? CLI_PROCEED
-                                        : cli_refuse(self->program, "--bytes: the most is 256G");
-    case 'c':
-        return parse_collective(optarg, &self->need.kind, &why)
-                   ? cli_refuse(self->program, "%s", why.text)
-                   : CLI_PROCEED;
-    case 'a':
-        return algorithm_parse(optarg, &self->need.wanted, &why)
-                   ? cli_refuse(self->program, "%s", why.text)
-                   : CLI_PROCEED;
-    case OPTION_RANKS_PER_HOST:
-        if (parse_integer(optarg, 1, RANKS_MAX, &count, &why))
-            return cli_refuse(self->program, "--ranks-per-host: %s", why.text);
-        self->ranks_per_host = (int)count;
-        return CLI_PROCEED;
-    case OPTION_SVG:
-        self->drawing_path = optarg;
-        return CLI_PROCEED;
-    case OPTION_JSON:
-        self->json = true;
-        return CLI_PROCEED;
+        return PLAIT_OK;
     default:
-        return cli_refuse_option(self->program, option, argv);
+        self->json = true;
+        return PLAIT_OK;
     }
 }
 
-static int print_help(const char *program, const char *summary, bool simulated)
+static void print_help(const void *from)
 {
-    printf("usage: %s FABRIC [OPTIONS]\n\n%s%s%s%s%s%s", program, summary, options_help,
+    const reading *given = from;
+    const char *program = given->self->program;
+    bool simulated = given->self->simulated;
+
+    printf("usage: %s FABRIC [OPTIONS]\n\n%s%s%s%s%s%s", program, given->summary, options_help,
            simulated ? simulator_help : "", last_help, simulated ? experiment_help : "",
            simulated ? roll_help : "");
     printf("\nFABRIC is a fabric file, or one of these:\n");
     fabric_print_generators(stdout);
     printf("\nExample:\n  %s bcube:3x3@25Gbit --bytes 100M --fail h0/eth1\n", program);
-    return cli_finish(program, EXIT_SUCCESS);
 }
 
 static int settle_jobs(scenario *self)
@@ -164,21 +159,23 @@ int scenario_read_arguments(const char *summary, int argc, char **argv, const ch
         {"help", no_argument, NULL, 'h'},
     };
     struct option options[COUNT_OF(common) + EXPERIMENT_OPTION_COUNT + ROLL_OPTION_COUNT + 1] = {0};
-    int status = CLI_PROCEED;
+    const cli_syntax syntax = {.program = self->program,
+                               .print_help = print_help,
+                               .letters = ":b:c:a:n:h",
+                               .known = options,
+                               .take = take_option,
+                               .takes_words = true};
 
     memcpy(options, common, sizeof common);
     if (self->simulated) {
         experiment_list_options(options + COUNT_OF(common));
         roll_list_options(options + COUNT_OF(common) + EXPERIMENT_OPTION_COUNT);
     }
-    for (int option; (option = getopt_long(argc, argv, ":b:c:a:n:h", options, NULL)) != -1;) {
-        if (option == OPTION_FAIL)
-            *failures++ = optarg;
-        else if (option == 'h')
-            return print_help(self->program, summary, self->simulated);
-        else if ((status = read_option(option, argv, self)) != CLI_PROCEED)
-            return status;
-    }
+
+    int status = cli_read_options(&syntax, argc, argv, &(reading){self, summary, failures});
+
+    if (status != CLI_PROCEED)
+        return status;
     if (optind != argc - 1)
         return cli_refuse(self->program,
                           "name one fabric: a file, or the like of bcube:3x3@25Gbit");

@@ -4,6 +4,10 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "base/spelling.h"
+#include "cli/cli.h"
+
+#define TIME_MAX_NS (60 * SECOND_NS)
 
 const char *const pattern_names[PATTERN_COUNT] = {"collective", "moe", "permutation", "incast"};
 const char *const priority_names[PRIORITY_COUNT] = {"latency", "bulk"};
@@ -82,17 +86,16 @@ void experiment_list_options(struct option out[EXPERIMENT_OPTION_COUNT])
     }
 }
 
-/* The index of the name that the text's first bytes spell; or -1, and a fault. */
-static int find_name(const char *text, size_t length, const char *const *names, int count,
-                     fault *why)
+static plait_status read_policy(const char *text, size_t length, policy *out, fault *why)
 {
-    fault_write(why, PLAIT_ERROR_ARGUMENT, "\"%.*s\" is not one of", (int)MIN(length, 64), text);
-    for (int i = 0; i < count; i++) {
-        if (strlen(names[i]) == length && strncmp(text, names[i], length) == 0)
-            return i;
-        fault_append(why, "%s %s", i ? "," : "", names[i]);
-    }
-    return -1;
+    char word[32];
+    size_t index = 0;
+
+    snprintf(word, sizeof word, "%.*s", (int)length, text);
+    if (parse_choice(word, policy_names, POLICY_COUNT, &index, why))
+        return why->status;
+    *out = (policy)index;
+    return PLAIT_OK;
 }
 
 static plait_status read_policies(experiment *self, const char *text, fault *why)
@@ -101,31 +104,20 @@ static plait_status read_policies(experiment *self, const char *text, fault *why
     do {
         size_t length = strcspn(text, ","), first = strcspn(text, ",+");
         size_t second = first < length ? first + 1 : 0;
-        int latency = find_name(text, first, policy_names, POLICY_COUNT, why);
-        int bulk = latency < 0
-                       ? -1
-                       : find_name(text + second, length - second, policy_names, POLICY_COUNT, why);
+        contender added = {0};
+        policy *latency = &added.policies[PRIORITY_LATENCY], *bulk = &added.policies[PRIORITY_BULK];
 
-        if (bulk < 0)
-            return PLAIT_ERROR_ARGUMENT;
+        if (read_policy(text, first, latency, why) ||
+            read_policy(text + second, length - second, bulk, why))
+            return why->status;
         if (self->contender_count == CONTENDERS_MAX)
             return fault_set(why, PLAIT_ERROR_ARGUMENT, "name at most %d", CONTENDERS_MAX);
-
-        contender *added = &self->contenders[self->contender_count++];
-        *added = (contender){.policies = {(policy)latency, (policy)bulk}};
-        snprintf(added->name, sizeof added->name, "%.*s", (int)length, text);
+        snprintf(added.name, sizeof added.name, "%s%s%s", policy_names[*latency], second ? "+" : "",
+                 second ? policy_names[*bulk] : "");
+        self->contenders[self->contender_count++] = added;
         text += length;
     } while (*text++);
     return PLAIT_OK;
-}
-
-static plait_status read_int(const char *text, int least, int most, int *out, fault *why)
-{
-    int64_t value = 0;
-    plait_status status = parse_integer(text, least, most, &value, why);
-
-    *out = (int)value;
-    return status;
 }
 
 static plait_status read_buffer(const char *text, size_t least_kib, size_t *out, fault *why)
@@ -137,42 +129,35 @@ static plait_status read_buffer(const char *text, size_t least_kib, size_t *out,
     return status;
 }
 
-static plait_status read_time(const char *text, int64_t *out_ns, fault *why)
-{
-    plait_status status = parse_duration(text, out_ns, why);
-
-    if (status == PLAIT_OK && *out_ns > 60 * SECOND_NS)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "the most is 60s");
-    return status;
-}
-
 static plait_status read_workload(workload *load, int option, const char *text, fault *why)
 {
-    int found = 0;
+    size_t index = 0;
 
     switch (option) {
     case WORKLOAD:
-        found = find_name(text, strlen(text), pattern_names, PATTERN_COUNT, why);
-        load->kind = (pattern)MAX(found, 0);
-        return found < 0 ? PLAIT_ERROR_ARGUMENT : PLAIT_OK;
+        if (parse_choice(text, pattern_names, PATTERN_COUNT, &index, why))
+            return why->status;
+        load->kind = (pattern)index;
+        return PLAIT_OK;
     case CLASS:
-        found = find_name(text, strlen(text), priority_names, PRIORITY_COUNT, why);
-        load->level = (priority)MAX(found, 0);
-        return found < 0 ? PLAIT_ERROR_ARGUMENT : PLAIT_OK;
+        if (parse_choice(text, priority_names, PRIORITY_COUNT, &index, why))
+            return why->status;
+        load->level = (priority)index;
+        return PLAIT_OK;
     case SENDERS:
-        return read_int(text, 1, RANKS_MAX, &load->senders, why);
+        return cli_parse_int(text, 1, RANKS_MAX, &load->senders, why);
     case EXPERTS:
-        return read_int(text, 2, RANKS_MAX, &load->experts, why);
+        return cli_parse_int(text, 2, RANKS_MAX, &load->experts, why);
     case TOP_K:
-        return read_int(text, 1, TOP_K_MAX, &load->top_k, why);
+        return cli_parse_int(text, 1, TOP_K_MAX, &load->top_k, why);
     case SKEW:
-        return read_int(text, 1, 100, &load->skew, why);
+        return cli_parse_int(text, 1, 100, &load->skew, why);
     case LAYERS:
-        return read_int(text, 1, 10000, &load->layers, why);
+        return cli_parse_int(text, 1, 10000, &load->layers, why);
     case EXPERT_LOAD:
-        return read_int(text, 1, 100, &load->expert_percent, why);
+        return cli_parse_int(text, 1, 100, &load->expert_percent, why);
     default:
-        return read_int(text, 0, 100, &load->bulk_percent, why);
+        return cli_parse_int(text, 0, 100, &load->bulk_percent, why);
     }
 }
 
@@ -196,7 +181,7 @@ static plait_status read_option(experiment *self, int option, const char *text, 
     case POLICY:
         return read_policies(self, text, why);
     case SEED:
-        return read_int(text, 0, INT32_MAX, &rules->seed, why);
+        return cli_parse_int(text, 0, INT32_MAX, &rules->seed, why);
     case REORDER_BUFFER:
         rules->reorder_bytes = REORDER_UNLIMITED;
         return strcmp(text, "unlimited") == 0 ? PLAIT_OK
@@ -204,11 +189,11 @@ static plait_status read_option(experiment *self, int option, const char *text, 
     case LATENCY_RESERVE:
         return read_buffer(text, 0, &rules->reserve_bytes, why);
     case FLOWLET_GAP:
-        return read_time(text, &rules->flowlet_gap_ns, why);
+        return cli_parse_time(text, TIME_MAX_NS, &rules->flowlet_gap_ns, why);
     case SWITCH_BUFFER:
         return read_buffer(text, SWITCH_BYTES_MIN / KIB, &rules->switch_bytes, why);
     case LINK_LATENCY:
-        return read_time(text, &self->latency_ns, why);
+        return cli_parse_time(text, TIME_MAX_NS, &self->latency_ns, why);
     case INNER_RATE:
         return parse_rate(text, &rules->inner_rate_bps, why);
     case MAX_PACKETS:
@@ -223,9 +208,7 @@ plait_status experiment_read(experiment *self, int option, const char *value, fa
     int index = option - EXPERIMENT_FIRST_OPTION;
 
     self->given |= UINT32_C(1) << index;
-    if (read_option(self, index, value, why) == PLAIT_OK)
-        return PLAIT_OK;
-    return fault_set(why, PLAIT_ERROR_ARGUMENT, "--%s: %s", option_names[index], why->text);
+    return read_option(self, index, value, why);
 }
 
 int experiment_take_seed(experiment *self)

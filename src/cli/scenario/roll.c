@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "pool/letters.h"
+#include "cli/cli.h"
+#include "cli/pool/memory.h"
 
-#define MEMORY_MAX ((size_t)1 << 40)
 #define WEIGHT_MAX 1000000
 
 const char roll_help[] =
@@ -59,7 +59,8 @@ static plait_status read_figure(int option, const char *text, int64_t *out, faul
     if (parse_size(text, &bytes, why) != PLAIT_OK)
         return PLAIT_ERROR_ARGUMENT;
     *out = (int64_t)bytes;
-    return bytes <= MEMORY_MAX ? PLAIT_OK : fault_set(why, PLAIT_ERROR_ARGUMENT, "the most is 1T");
+    return bytes <= SLOT_MEMORY_BYTES_MAX ? PLAIT_OK
+                                          : fault_set(why, PLAIT_ERROR_ARGUMENT, "the most is 1T");
 }
 
 static plait_status read_list(int option, const char *text, figure_list *out, fault *why)
@@ -83,14 +84,9 @@ static plait_status read_list(int option, const char *text, figure_list *out, fa
 
 static plait_status read_option(job_roll *self, int option, const char *text, fault *why)
 {
-    int64_t count = 0;
-
     switch (option) {
     case JOBS:
-        if (parse_integer(text, 1, FABRIC_HOSTS_MAX / 2, &count, why) != PLAIT_OK)
-            return PLAIT_ERROR_ARGUMENT;
-        self->job_count = (int)count;
-        return PLAIT_OK;
+        return cli_parse_int(text, 1, FABRIC_HOSTS_MAX / 2, &self->job_count, why);
     case JOB_HOSTS:
         return read_list(option, text, &self->hosts, why);
     case WEIGHTS:
@@ -98,11 +94,7 @@ static plait_status read_option(job_roll *self, int option, const char *text, fa
     case MEMORY:
         return read_list(option, text, &self->memories, why);
     case PLACEMENT:
-        self->is_scattered = strcmp(text, "scattered") == 0;
-        if (self->is_scattered || strcmp(text, "packed") == 0)
-            return PLAIT_OK;
-        return fault_set(why, PLAIT_ERROR_ARGUMENT, "\"%.64s\" is not one of packed, scattered",
-                         text);
+        return cli_parse_either(text, "packed", "scattered", &self->is_scattered, why);
     case AGGREGATOR_RATE:
         return parse_rate(text, &self->intake_bps, why);
     default:
@@ -120,7 +112,5 @@ plait_status roll_read(job_roll *self, int option, const char *value, fault *why
 
     if (index != JOBS)
         self->detail = option_names[index];
-    if (read_option(self, index, value, why) == PLAIT_OK)
-        return PLAIT_OK;
-    return fault_set(why, PLAIT_ERROR_ARGUMENT, "--%s: %s", option_names[index], why->text);
+    return read_option(self, index, value, why);
 }

@@ -107,8 +107,7 @@ int scenario_open(const char *program, const char *summary, bool simulated, int 
         (fabric_load(out->fabric_text, &out->graph, &why) ||
          (*failures && leave_out(out, failures, &why)) || seat_ranks(out, &why) ||
          (scenario_runs_collective(out) && (place_call(out, &why) || choose(out, &why)))))
-        status = why.status == PLAIT_ERROR_ARGUMENT ? cli_refuse(program, "%s", why.text)
-                                                    : cli_fail(program, "%s", why.text);
+        status = cli_complain(program, &why);
     free(failures);
     return status;
 }
