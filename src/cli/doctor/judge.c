@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/sort.h"
 #include "base/units.h"
 
 enum {
@@ -105,25 +106,25 @@ static void judge_transports(const dossier *facts, diagnosis *out)
     }
 }
 
-static void judge_lateness(const dossier *facts, ballot *times, diagnosis *out)
+static void judge_lateness(const dossier *facts, diagnosis *out)
 {
-    int64_t first_ns = FOREVER_NS;
-    int count = 0, votes = 0;
+    int64_t *times_ns = calloc((size_t)facts->size, sizeof *times_ns);
+    int count = 0;
 
-    for (int rank = 0; rank < facts->size; rank++)
-        if (facts->ranks[rank].has_reported)
-            first_ns = MIN(first_ns, facts->ranks[rank].came_ns);
-    for (int rank = 0; rank < facts->size; rank++)
-        if (facts->ranks[rank].has_reported)
-            times[count++] = (ballot){(uint64_t)(facts->ranks[rank].came_ns - first_ns), rank};
-    if (!ballots_count(times, count, &votes))
+    out->out_of_memory |= !times_ns;
+    if (!times_ns)
         return;
+    for (int rank = 0; rank < facts->size; rank++)
+        if (facts->ranks[rank].has_reported)
+            times_ns[count++] = facts->ranks[rank].came_ns;
+    sort_int64s(times_ns, (size_t)count);
 
-    int64_t median_ns = (int64_t)times[(count - 1) / 2].value;
-    int64_t spread_ns = median_ns - (int64_t)times[(count - 1) / 4].value;
+    int64_t median_ns = times_ns[(count - 1) / 2];
+    int64_t spread_ns = median_ns - times_ns[(count - 1) / 4];
 
+    free(times_ns);
     for (int rank = 0; rank < facts->size; rank++) {
-        int64_t behind_ns = facts->ranks[rank].came_ns - first_ns - median_ns;
+        int64_t behind_ns = facts->ranks[rank].came_ns - median_ns;
 
         if (facts->ranks[rank].has_reported && behind_ns > facts->late_ns &&
             behind_ns / LATE_SPREADS > spread_ns)
@@ -147,8 +148,8 @@ plait_status judge_dossier(const dossier *facts, diagnosis *out, fault *why)
     for (size_t row = 0; row < MIN(count, SETTINGS_MAX); row++)
         judge_setting(facts, row, rows[row].name, ballots, out);
     judge_transports(facts, out);
-    judge_lateness(facts, ballots, out);
     free(ballots);
+    judge_lateness(facts, out);
     judge_limits(facts, out);
     judge_reach(facts, out);
     judge_links(facts, out);

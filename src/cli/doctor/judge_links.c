@@ -4,6 +4,13 @@
 #include "base/units.h"
 #include "cli/doctor/judge.h"
 
+enum {
+    SENDERS = 4, /* to one NIC, when discovery tries it again */
+    /* So many rates must agree before they are taken for the usual one. A cable has two ends. */
+    NETWORK_FELLOWS_MIN = 2,
+    CABLE_FELLOWS_MIN = 4,
+};
+
 /* On a busy machine, measurements of equal links differ by up to 5%. A link is slow well below
  * that, and well above the next lower speed of Ethernet but for 40 against 50 Gbit/s. */
 static const double slow_share = 0.8;
@@ -115,9 +122,6 @@ static void hold_against_fellows(const dossier *facts, peer *group, int size, in
  * so there the file alone tells. */
 static double supply_bps(const dossier *facts, const peer *network, int size, const nic_facts *to)
 {
-    enum {
-        SENDERS = 4
-    };
     double sum_bps = 0;
 
     for (int i = size - 1, taken = 0; i >= 0 && taken < SENDERS; i--) {
@@ -169,13 +173,13 @@ shortfall *judge_shortfalls(const dossier *facts)
             ends[end_count++] =
                 (peer){cable_kind(facts, network), network[i].rate_bps, network[i].nic};
         if (size > 2 && !is_unused(facts, network, size))
-            hold_against_fellows(facts, network, size, 2, out);
+            hold_against_fellows(facts, network, size, NETWORK_FELLOWS_MIN, out);
     }
     if (out)
         qsort(ends, (size_t)end_count, sizeof *ends, compare_peers);
     for (int start = 0, size = 0; out && start < end_count; start += size) {
         size = group_size(ends, start, end_count);
-        hold_against_fellows(facts, ends + start, size, 4, out);
+        hold_against_fellows(facts, ends + start, size, CABLE_FELLOWS_MIN, out);
     }
     free(ends);
     free(all);

@@ -12,6 +12,8 @@ typedef struct tie {
     double gap_us, error_us;
 } tie;
 
+/* Disjoint sets, as in base/sets.h; but each step to a parent carries a gap, which shortening a
+ * path must add up. A root's is 0. */
 typedef struct member {
     int parent;
     double gap_us; /* from its parent's start to its own */

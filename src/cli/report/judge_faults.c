@@ -82,13 +82,6 @@ static void judge_news(hearing *self)
     }
 }
 
-static int host_of(const hearing *self, int rank)
-{
-    const witness *one = story_witness(self->told, rank);
-
-    return one ? self->wires->hosts_of[one - self->told->witnesses] : FABRIC_NONE;
-}
-
 static void name_losses(hearing *self, const incident *first)
 {
     const story *told = self->told;
@@ -124,12 +117,12 @@ static plait_status judge_losses(hearing *self, fault *why)
         if (first->kind != INCIDENT_LOST || is_named[first->about])
             continue;
 
-        int host = host_of(self, first->about);
+        int host = wiring_host_of(self->wires, told, first->about);
         memset(self->flags, 0, (size_t)self->told->size);
         for (const incident *one = story_next(told, NULL); one; one = story_next(told, one))
             if (one->kind == INCIDENT_LOST && !is_named[one->about] &&
                 (one == first ||
-                 (host != FABRIC_NONE && host_of(self, one->about) == host &&
+                 (host != FABRIC_NONE && wiring_host_of(self->wires, told, one->about) == host &&
                   incident_time_us(told, one) - incident_time_us(told, first) < SAME_FAULT_US)))
                 self->flags[one->about] = is_named[one->about] = true;
         name_losses(self, first);

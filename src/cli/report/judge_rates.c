@@ -1,13 +1,11 @@
-/* Names the links that are slower than their fellows, and works out every link's load.
+/* Names the links that are slower than their fellows.
  *
- * A link's rate is what it has sent for the time in which it had data waiting. That is noisy, as a
- * delayed acknowledgement counts as such time. So a link is held at its best against its fellows'
- * mean. A sound link shows a low rate too if its receivers are slow or full, so it is blamed only
- * if one of them had room. */
+ * A link's rate is noisy, so it is held at its best against its fellows' mean. A sound link shows a
+ * low rate too if its receivers are slow or full, so it is blamed only if one of them had room. */
 #include <stdlib.h>
 
+#include "cli/report/fellows.h"
 #include "cli/report/text.h"
-#include "cli/report/verdict.h"
 
 /* Of its fellows' rate: for a link that has been measured well or has run flat out, and for any
  * other. In the lab, sound links that sent only in bursts came down to 0.7. */
@@ -15,78 +13,18 @@
 #define ROUGHLY_SLOW_SHARE 0.5
 /* In place of the first where no fabric caps what the fellows seem to carry. */
 #define UNCAPPED_SLOW_SHARE 0.65
-/* Of the median bytes. Without a fabric, a link that carries more is the busiest and no more. */
-#define LIKE_LOAD_SHARE 1.25
 /* Above it, discovery may have measured a thread and not the link. */
 #define TRUSTED_BPS 2e10
-/* The kernel counts busy time in ticks of up to 4 ms, so less says little. A blame needs more. */
-#define TELLING_BUSY_US 4e4
+/* Of time with data waiting. A blame needs far more than a mere reading of the rate does. */
 #define BLAMING_BUSY_US 3e5
 /* Of the greatest partner's bytes. Lesser partners have not set the link's pace. */
 #define MAIN_PARTNER_SHARE 0.25
-
-typedef struct suspect {
-    int link;
-    const plug *end;  /* the one whose rate counts */
-    double kin;       /* fellows have the same */
-    double bps;       /* by which they are sorted */
-    double usual_bps; /* of its fellows */
-    double best_bps, flat_out_us;
-    bool is_overloaded, is_unexplained;
-} suspect;
-
-typedef struct inquiry {
-    hearing *court;
-    const wiring *wires;
-    link_reading *readings;
-    suspect *all;
-    int count;
-} inquiry;
-
-static double plug_rate_bps(const plug *end)
-{
-    return end->busy_us < TELLING_BUSY_US ? 0 : 8e6 * end->paced_bytes / end->busy_us;
-}
-
-/* All of a host's ranks are taken to vary as its chief one does. */
-static double plug_best_bps(const plug *end)
-{
-    const nic_use *chief = end->chief;
-
-    if (plug_rate_bps(end) <= 0 || chief->busy_us <= 0)
-        return plug_rate_bps(end);
-    return nic_use_best_bps(chief) * (end->paced_bytes / chief->paced_bytes) *
-           (chief->busy_us / end->busy_us);
-}
 
 static double slow_share(const suspect *one)
 {
     if (one->flat_out_us < BLAMING_BUSY_US)
         return ROUGHLY_SLOW_SHARE;
     return one->kin > 0 ? SLOW_SHARE : UNCAPPED_SLOW_SHARE;
-}
-
-static int by_kin_and_rate(const void *first, const void *second)
-{
-    const suspect *a = first, *b = second;
-
-    if (a->kin != b->kin)
-        return a->kin < b->kin ? -1 : 1;
-    if (a->bps != b->bps)
-        return a->bps < b->bps ? -1 : 1;
-    return a->link - b->link;
-}
-
-/* The usual rate of fellows is the one that this share of them do not exceed. */
-static void find_usual_rates(inquiry *self, double share)
-{
-    qsort(self->all, (size_t)self->count, sizeof *self->all, by_kin_and_rate);
-    for (int first = 0, next = 0; first < self->count; first = next) {
-        while (next < self->count && self->all[next].kin == self->all[first].kin)
-            next++;
-        for (int i = first; i < next; i++)
-            self->all[i].usual_bps = self->all[first + (int)(share * (next - first))].bps;
-    }
 }
 
 static finding *name_slow(inquiry *self, int link)
@@ -100,23 +38,10 @@ static finding *name_slow(inquiry *self, int link)
 }
 
 /* Discovery plans with the rates that it measures, so a link that was slow from the start keeps
- * up with its plan. A file's rates are meant. Fellows are the links of one switch, or the cables
- * of one NIC's name. */
+ * up with its plan. A file's rates are meant. */
 static void judge_discovered_rates(inquiry *self)
 {
-    self->count = 0;
-    for (int link = 0; link < self->wires->wire_count; link++) {
-        const wire *one = &self->wires->wires[link];
-
-        if (one->ends[0].nic)
-            self->all[self->count++] = (suspect){
-                .link = link,
-                .kin = wire_is_cable(one)
-                           ? -1.0 - (table_hash(one->ends[0].nic) ^ table_hash(one->ends[1].nic))
-                           : one->network,
-                .bps = one->rate_bps};
-    }
-    find_usual_rates(self, 0.5);
+    fellows_list_discovered(self);
     for (const suspect *one = self->all; one < self->all + self->count; one++) {
         double share = one->bps < TRUSTED_BPS ? SLOW_SHARE : ROUGHLY_SLOW_SHARE;
 
@@ -241,7 +166,7 @@ static void judge_networks(inquiry *self)
             looks_slow(one) && !(self->readings[one->link].findings & 1u << FINDING_SLOW_LINK);
         one->kin = self->wires->wires[one->link].network;
     }
-    qsort(self->all, (size_t)self->count, sizeof *self->all, by_kin_and_rate);
+    fellows_sort(self);
     for (int first = 0, next = 0; first < self->count; first = next) {
         bool is_slow = true;
 
@@ -261,53 +186,6 @@ static void judge_networks(inquiry *self)
                            "which tries the links one by one.");
         for (int i = first; i < next; i++)
             hearing_blame_link(self->court, found, self->all[i].link, NULL);
-    }
-}
-
-/* Fellows that wait for a slow link have a low mean, so their best must stand in for their rate.
- * But that is too high in a link that has little to do. */
-static void do_without_rates(inquiry *self)
-{
-    for (suspect *one = self->all; one < self->all + self->count; one++)
-        one->bps = one->end->sent_bytes;
-    find_usual_rates(self, 0.5);
-    for (suspect *one = self->all; one < self->all + self->count; one++) {
-        one->is_overloaded = one->bps > LIKE_LOAD_SHARE * one->usual_bps;
-        one->bps = one->best_bps;
-    }
-}
-
-/* Fellows are the links of one rate, or where rates are unknown, all links. */
-static void list_seen_rates(inquiry *self)
-{
-    self->count = 0;
-    for (int link = 0; link < self->wires->wire_count; link++) {
-        const wire *one = &self->wires->wires[link];
-        double rates[] = {plug_rate_bps(&one->ends[0]), plug_rate_bps(&one->ends[1])};
-        int side = rates[1] > rates[0];
-
-        self->readings[link].seen_bps = rates[side];
-        self->readings[link].capacity_bps = one->rate_bps;
-        if (rates[side] <= 0)
-            continue;
-
-        suspect *added = &self->all[self->count++];
-        *added = (suspect){
-            .link = link, .end = &one->ends[side], .kin = one->rate_bps, .bps = rates[side]};
-        for (const plug *end = one->ends; end < one->ends + 2 && end->nic; end++) {
-            added->best_bps = MAX(added->best_bps, plug_best_bps(end));
-            added->flat_out_us += end->chief ? end->chief->flat_out_us : 0;
-        }
-    }
-    if (!self->court->told->graph)
-        do_without_rates(self);
-    /* Above the median, as those that send to a slow link look slow with it. */
-    find_usual_rates(self, 0.7);
-    for (suspect *one = self->all; one < self->all + self->count; one++) {
-        if (one->kin > 0)
-            one->usual_bps = MIN(one->usual_bps, one->kin);
-        else
-            self->readings[one->link].capacity_bps = one->usual_bps;
     }
 }
 
@@ -334,24 +212,6 @@ static void note_limits(const inquiry *self)
                      time_text(BLAMING_BUSY_US));
 }
 
-static void weigh_loads(const inquiry *self)
-{
-    const story *told = self->court->told;
-    double span_us = told->last_call_us - told->first_call_us;
-
-    for (int link = 0; link < self->wires->wire_count; link++) {
-        const plug *ends = self->wires->wires[link].ends;
-        link_reading *reading = &self->readings[link];
-        double bytes = 0;
-
-        for (int side = 0; side < 2; side++)
-            bytes = MAX(bytes, MAX(ends[side].sent_bytes, ends[side].received_bytes));
-        reading->load = -1;
-        if ((ends[0].is_traced || ends[1].is_traced) && reading->capacity_bps > 0 && span_us > 0)
-            reading->load = MIN(8e6 * bytes / span_us / reading->capacity_bps, 1);
-    }
-}
-
 plait_status judge_rates(hearing *self, fault *why)
 {
     inquiry held = {.court = self,
@@ -363,12 +223,12 @@ plait_status judge_rates(hearing *self, fault *why)
         return fault_no_memory(why);
     if (self->told->is_discovered)
         judge_discovered_rates(&held);
-    list_seen_rates(&held);
+    fellows_list_seen(&held);
     for (int i = 0; i < held.count; i++)
         judge_link(&held, &held.all[i]);
     note_limits(&held);
     judge_networks(&held);
-    weigh_loads(&held);
+    fellows_weigh_loads(&held);
     free(held.all);
     return PLAIT_OK;
 }

@@ -71,7 +71,7 @@ finding *hearing_find(hearing *self, finding_kind kind, const char *subject)
 void hearing_blame_rank(const hearing *self, finding *found, int rank)
 {
     const witness *one = story_witness(self->told, rank);
-    int host = one ? self->wires->hosts_of[one - self->told->witnesses] : FABRIC_NONE;
+    int host = wiring_host_of(self->wires, self->told, rank);
 
     if (host != FABRIC_NONE)
         self->out->hosts[host] |= 1u << found->kind;

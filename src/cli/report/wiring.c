@@ -103,10 +103,15 @@ static int find_subnet(wiring *self, const char *subnet, table *known)
     return table_add(known, table_hash(subnet), self->place_count) ? self->place_count++ : -1;
 }
 
+static uint32_t wire_hash(int host, int hub)
+{
+    return (uint32_t)hash_add((uint64_t)host << 32, (uint64_t)hub);
+}
+
 /* Any of that host's NICs on that switch, if `nic` is NULL. */
 static int find_wire(const wiring *self, int host, int hub, const char *nic)
 {
-    uint32_t hash = (uint32_t)hash_add((uint64_t)host << 32, (uint64_t)hub);
+    uint32_t hash = wire_hash(host, hub);
     size_t cursor = 0;
 
     for (int at; (at = table_next(&self->wires_by_nic, hash, &cursor)) >= 0;) {
@@ -129,8 +134,7 @@ static bool plug_in(wiring *self, int host, const nic_use *used, table *subnets)
         link = self->wire_count++;
         self->wires[link] =
             (wire){.ends = {{.place = host, .nic = used->nic}, {.place = hub}}, .network = hub};
-        if (!table_add(&self->wires_by_nic, (uint32_t)hash_add((uint64_t)host << 32, (uint64_t)hub),
-                       link))
+        if (!table_add(&self->wires_by_nic, wire_hash(host, hub), link))
             return false;
     }
     absorb(&self->wires[link].ends[0], used);
@@ -184,6 +188,13 @@ void wiring_clear(wiring *self)
     free(self->hosts_of);
     table_clear(&self->wires_by_nic);
     *self = (wiring){0};
+}
+
+int wiring_host_of(const wiring *self, const story *told, int rank)
+{
+    const witness *one = story_witness(told, rank);
+
+    return one ? self->hosts_of[one - told->witnesses] : FABRIC_NONE;
 }
 
 int wiring_far_wire(const wiring *self, const story *told, int near, const partner *far)

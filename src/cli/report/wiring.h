@@ -40,6 +40,8 @@ typedef struct wiring {
 plait_status wiring_derive(const story *told, wiring *out, fault *why);
 void wiring_clear(wiring *self);
 
+/* FABRIC_NONE if the rank has left no trace, or the fabric does not know its host. */
+int wiring_host_of(const wiring *self, const story *told, int rank);
 /* The link at which a partner received what went through this one, or FABRIC_NONE. */
 int wiring_far_wire(const wiring *self, const story *told, int near, const partner *far);
 
