@@ -162,6 +162,17 @@ class Judging(Case):
         job.set_fabric(text.replace("[eth0]", "[eth0, in]"))
         self.assertEqual(self.judge(job), [("rate", "h1/eth0 - h2/in")])
 
+    def test_discovered_cables_are_held_only_against_those_of_their_names(self):
+        job, text = Job(flows=lambda rank: []), "version: 1\nhosts:\n"
+        text += "".join(f"  h{host}: [eth0, eth1]\n" for host in range(4)) + "links:\n"
+        for nic, rate, pairs in (("eth0", "200M", ("01", "23")), ("eth1", "50M", ("02", "13"))):
+            for a, b in pairs:
+                text += f"  - {{between: [h{a}/{nic}, h{b}/{nic}], rate: {rate}}}\n"
+        job.set_fabric(text, "discovery")
+        self.assertEqual(self.judge(job), [])
+        job.set_fabric(text.replace("50M", "10M", 1), "discovery")
+        self.assertEqual(self.judge(job), [("rate", "h0/eth1 - h2/eth1")])
+
     def test_mtus_are_compared_within_a_network(self):
         job = Job(has_fabric=False)
         for rank in range(4):

@@ -54,6 +54,12 @@ static void find_usual_rates(inquiry *self, double share)
     }
 }
 
+/* Apart from the numbers of networks, and the same from either end. */
+static double cable_kin(const wire *cable)
+{
+    return -1.0 - table_hash(cable->ends[0].nic) - table_hash(cable->ends[1].nic);
+}
+
 void fellows_list_discovered(inquiry *self)
 {
     self->count = 0;
@@ -61,12 +67,10 @@ void fellows_list_discovered(inquiry *self)
         const wire *one = &self->wires->wires[link];
 
         if (one->ends[0].nic)
-            self->all[self->count++] = (suspect){
-                .link = link,
-                .kin = wire_is_cable(one)
-                           ? -1.0 - (table_hash(one->ends[0].nic) ^ table_hash(one->ends[1].nic))
-                           : one->network,
-                .bps = one->rate_bps};
+            self->all[self->count++] =
+                (suspect){.link = link,
+                          .kin = wire_is_cable(one) ? cable_kin(one) : one->network,
+                          .bps = one->rate_bps};
     }
     find_usual_rates(self, MEDIAN_SHARE);
 }
