@@ -91,7 +91,7 @@ def slowed_optimum_s(lab: Lab, fabric: str, nic: str) -> float:
     hosts: dict[str, dict[str, str]] = {}
     for host, name in (end.split("/") for end in ends if "/" in end):
         hosts.setdefault(host, {})[name] = ""
-    rates = [SLOW_BPS if nic in link["ends"] else link["rate_bps"] for link in links]
+    rates = [SLOW_BPS if nic in link["ends"] else link["fabric_bps"] for link in links]
     written = {
         "version": 1,
         "hosts": hosts,

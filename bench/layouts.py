@@ -41,7 +41,7 @@ class Wiring:
         self.links: dict[str, dict[str, float]] = {}
         for link in links:
             for end, other in (link["ends"], reversed(link["ends"])):
-                self.links.setdefault(end, {})[other] = link["rate_bps"]
+                self.links.setdefault(end, {})[other] = link["fabric_bps"]
         hosts = {end.partition("/")[0] for end in self.links if "/" in end}
         self.nics = [
             sorted(end for end in self.links if end.startswith(f"h{host}/"))

@@ -81,5 +81,5 @@ def total_wrong(own: int) -> int:
 def report(**findings: object) -> None:
     if dist.get_rank() == 0:
         library = f"{dist.get_backend()} in PyTorch {torch.__version__}"
-        record = {"ranks": dist.get_world_size(), "library": library, **findings}
+        record = {"version": 1, "ranks": dist.get_world_size(), "library": library, **findings}
         print(json.dumps(record), flush=True)

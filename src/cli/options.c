@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/spelling.h"
 #include "cli/cli.h"
 
 #define BUFFER_BYTES_MAX ((size_t)16 << 30)
@@ -27,21 +26,36 @@ static const char *name_of(const cli_syntax *syntax, int option)
     return each->name;
 }
 
-/* getopt_long gives the same '?' for a value too many, and for the start of several names. */
-static int refuse_unknown(const cli_syntax *syntax, char *const *argv)
+/* The word starts with "--". */
+static int refuse_long_option(const cli_syntax *syntax, const char *word)
 {
-    const char *word = argv[optind - 1], *name = name_of(syntax, optopt);
-    size_t length = strcspn(word, "=");
+    size_t length = strcspn(word + 2, "=");
     fault meant = {0};
 
-    if (name)
-        return cli_refuse(syntax->program, "--%s takes no value", name);
-    for (const struct option *each = syntax->known; !optopt && length > 2 && each->name; each++)
-        if (strncmp(each->name, word + 2, length - 2) == 0)
-            fault_append(&meant, "%s--%s", *meant.text ? " or " : "", each->name);
-    if (*meant.text)
-        return cli_refuse(syntax->program, "unknown option %s; did you mean %s?", word, meant.text);
-    return cli_refuse_option(syntax->program, '?', argv);
+    for (const struct option *each = syntax->known; length && each->name; each++)
+        if (strncmp(each->name, word + 2, length) == 0)
+            fault_append(&meant, "%s--%s", *meant.text ? " or " : "; did you mean ", each->name);
+    return cli_refuse(syntax->program, "unknown option %.64s%s%s", word, meant.text,
+                      *meant.text ? "?" : "");
+}
+
+/* getopt_long answers '?' also for a value too many, and for the start of several names. */
+static int refuse_answer(const cli_syntax *syntax, int answer, char *const *argv)
+{
+    if (answer == '?' && !optopt)
+        return refuse_long_option(syntax, argv[optind - 1]);
+    if (answer == '?' && name_of(syntax, optopt))
+        return cli_refuse(syntax->program, "--%s takes no value", name_of(syntax, optopt));
+    return cli_refuse_option(syntax->program, answer, argv);
+}
+
+/* The word of the long option that was just read, if that is only the start of its name; or NULL.
+ * A script that relied on it would break when an option is added. */
+static const char *find_abbreviation(const struct option *read, char *const *argv)
+{
+    const char *word = argv[optind - 1 - (optarg == argv[optind - 1])];
+
+    return strcspn(word + 2, "=") < strlen(read->name) ? word : NULL;
 }
 
 static int show_help(const cli_syntax *syntax, const void *out)
@@ -58,14 +72,20 @@ int cli_read_options(const cli_syntax *syntax, int argc, char **argv, void *out)
     fault why;
 
     optind = 0; /* makes getopt start afresh */
-    for (int answer;
-         (answer = getopt_long(argc, argv, syntax->letters, syntax->known, NULL)) != -1;) {
+    for (;;) {
+        int place = -1, answer = getopt_long(argc, argv, syntax->letters, syntax->known, &place);
+
+        if (answer == -1)
+            break;
+        if (answer == ':' || answer == '?')
+            return refuse_answer(syntax, answer, argv);
+
+        const char *cut_short = place < 0 ? NULL : find_abbreviation(&syntax->known[place], argv);
+
+        if (cut_short)
+            return refuse_long_option(syntax, cut_short);
         if (answer == 'h')
             return show_help(syntax, out);
-        if (answer == ':')
-            return cli_refuse_option(syntax->program, answer, argv);
-        if (answer == '?')
-            return refuse_unknown(syntax, argv);
         if (syntax->take(out, answer, optarg, &why) == PLAIT_OK)
             continue;
         if (answer != CLI_WORD)

@@ -156,7 +156,7 @@ class Jobs(unittest.TestCase):
 
 
 def wiring(*links: tuple[str, str, int]) -> Wiring:
-    return Wiring({"ends": [one, other], "rate_bps": rate} for one, other, rate in links)
+    return Wiring({"ends": [one, other], "fabric_bps": rate} for one, other, rate in links)
 
 
 class Layouts(unittest.TestCase):

@@ -63,8 +63,13 @@ class EveryCommand(unittest.TestCase):
                 if bad:
                     self.assert_refused(command, [option, bad], f"{option}: ")
 
-    def test_options_that_exist_are_not_called_unknown(self):
+    def test_an_option_with_a_letter_is_named_when_it_has_a_value_too_many(self):
         self.assert_refused("lab", ["--quiet=1"], "--quiet takes no value")
+
+    def test_an_option_must_be_spelt_out(self):
+        for words in (["--by", "1M"], ["--by=1M"], ["-b", "1M", "--by", "--json"]):
+            self.assert_refused("plan", ["rails:2@1G", *words], ".*did you mean --bytes")
+        self.assert_refused("doctor", ["--he"], "unknown option --he; did you mean --help")
         meant = "did you mean --aggregators or --aggregator-memory"
         self.assert_refused("lab", ["--aggregator=all"], f".*{meant}")
 

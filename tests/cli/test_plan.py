@@ -25,6 +25,7 @@ class Plan(unittest.TestCase):
         self.assertAlmostEqual(plan["bound_seconds"], 2 * 8 / 9 * BITS / 400e6)
         self.assertAlmostEqual(plan["seconds"] / plan["bound_seconds"], 1.005, delta=0.005)
         self.assertEqual(len(plan["bottlenecks"]), 18)
+        self.assertEqual((plan["version"], plan["bottlenecks"][0]["fabric_bps"]), (1, 200e6))
         times = [other["seconds"] for other in plan["runners_up"]]
         self.assertEqual(times, sorted(times))
         self.assertGreaterEqual(times[0], plan["seconds"])

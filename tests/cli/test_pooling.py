@@ -27,7 +27,9 @@ class Pooling(unittest.TestCase):
             self.assertIn(f"{name} ", PAGE.read_text())
 
     def test_one_switch_gives_the_closed_forms(self):
-        runs = runs_of("rails:8@200Mbit", "--jobs", "1", "--memory", "0,4M", "--compute", "1s")
+        runs = runs_of(
+            "rails:8@200Mbit", "--jobs", "1", "--aggregator-memory", "0,4M", "--compute", "1s"
+        )
         sent = {"none": 1.75, "server": 7, "sharded": 1.75}
         for (sharing, memory), (job,) in runs.items():
             buffers = sent.get(sharing, 1 if memory else 1.75)
@@ -36,7 +38,16 @@ class Pooling(unittest.TestCase):
         self.assertEqual(len(runs), 9)
 
     def test_the_pool_uses_switches_that_the_baselines_leave_idle(self):
-        words = ("--jobs", "2", "--job-hosts", "4", "--weights", "2,1", "--memory", "32K")
+        words = (
+            "--jobs",
+            "2",
+            "--job-hosts",
+            "4",
+            "--weights",
+            "2,1",
+            "--aggregator-memory",
+            "32K",
+        )
         runs = runs_of("leafspine:2x2x8@100Mbit,10Gbit", *words)
         pool, static, first = (
             [job["aggregated_bps"] for job in runs[sharing, 32768]]
@@ -49,7 +60,7 @@ class Pooling(unittest.TestCase):
 
     def test_a_seed_scatters_the_jobs(self):
         words = ("leafspine:4x1x4@1Gbit", "--jobs", "4")
-        scattered = (*words, "--placement", "scattered", "--seed")
+        scattered = (*words, "--job-placement", "scattered", "--seed")
         self.assertEqual(runs_of(*scattered, "2"), runs_of(*scattered, "2"))
         self.assertNotEqual(runs_of(*scattered, "2"), runs_of(*scattered, "3"))
         self.assertIn("first-come", plait("sim", *words).stdout)
@@ -58,10 +69,10 @@ class Pooling(unittest.TestCase):
         for words, message in (
             ("--jobs 5", "the jobs need 10 hosts, and 8 can train"),
             ("--jobs 2 --job-hosts 4,1", "--job-hosts: "),
-            ("--jobs 2 --memory 4M,", "--memory: "),
-            ("--jobs 2 --placement near", "not one of packed, scattered"),
+            ("--jobs 2 --aggregator-memory 4M,", "--aggregator-memory: "),
+            ("--jobs 2 --job-placement near", "not one of packed, scattered"),
             ("--jobs 2 --packets", "only --bytes, --fail and --json"),
-            ("--memory 4M", "--memory needs --jobs"),
+            ("--aggregator-memory 4M", "--aggregator-memory needs --jobs"),
         ):
             done = plait("sim", "rails:8@1Gbit", *words.split())
             self.assertEqual(done.returncode, 2, words)

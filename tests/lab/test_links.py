@@ -69,7 +69,7 @@ class Wiring(LinkTest):
             self.assert_carried(lab, source, target)
         self.assert_idle(lab, "c/x", "s")
         self.assert_idle(lab, "a/mgmt", "mgmt")
-        self.assertEqual([link["rate_bps"] for link in lab.report["links"]], [10**9] * 4)
+        self.assertEqual([link["fabric_bps"] for link in lab.report["links"]], [10**9] * 4)
 
     def test_management_is_limited_both_ways(self) -> None:
         with running(2, "rails:2@1Gbit") as lab:

@@ -78,6 +78,8 @@ class Judging(Case):
             for link in self.answer["links"]:
                 load = 8e6 * STEP_BYTES / CALL_US / RATE_BPS
                 self.assertAlmostEqual(link["load"], load, delta=0.01)
+                self.assertEqual(link["fabric_bps"], RATE_BPS if has_fabric else None)
+                self.assertAlmostEqual(link["rate_bps"] / RATE_BPS, 1)
 
     def test_exactly_what_is_planted_is_named(self):
         for size, has_fabric in ((3, True), (4, False), (40, True)):
@@ -234,7 +236,7 @@ class Judging(Case):
         self.judge(job)
         (row,) = self.answer["calls"]
         figures = [row[f"{key}_seconds"] for key in ("median", "longest", "planned")]
-        self.assertEqual((row["count"], figures), (CALLS, [0.3, 9, 0.1]))
+        self.assertEqual((row["calls"], figures), (CALLS, [0.3, 9, 0.1]))
         self.assertIn("3.00\N{MULTIPLICATION SIGN}", self.page.text)
 
 
@@ -394,7 +396,7 @@ class RealJob(Case):
         self.assertEqual(self.answer["clock_error_seconds"], 0)
         (row,) = [row for row in self.answer["calls"] if row["most_bytes"] == 64 << 10]
         self.assertEqual(row["call"], "allreduce")
-        self.assertGreaterEqual(row["count"], 5)
+        self.assertGreaterEqual(row["calls"], 5)
         events = json.loads((self.folder / "merged").read_text())["traceEvents"]
         self.assertEqual({one["pid"] for one in events}, {0, 1, 2})
 

@@ -3,9 +3,9 @@
 
 #include "base/units.h"
 #include "cli/doctor/judge.h"
+#include "io/discover/inquiry.h"
 
 enum {
-    SENDERS = 4, /* to one NIC, when discovery tries it again */
     /* So many rates must agree before they are taken for the usual one. A cable has two ends. */
     NETWORK_FELLOWS_MIN = 2,
     CABLE_FELLOWS_MIN = 4,
@@ -124,7 +124,7 @@ static double supply_bps(const dossier *facts, const peer *network, int size, co
 {
     double sum_bps = 0;
 
-    for (int i = size - 1, taken = 0; i >= 0 && taken < SENDERS; i--) {
+    for (int i = size - 1, taken = 0; i >= 0 && taken < RETRIAL_SENDERS; i--) {
         const nic_facts *from = &facts->nics[network[i].nic];
 
         if (from->rank != to->rank) {

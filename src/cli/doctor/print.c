@@ -4,7 +4,6 @@
 #include "cli/text.h"
 
 enum {
-    JSON_VERSION = 1,
     /* The JSON has them all. */
     SUBJECTS_SHOWN = 12,
     HOSTS_SHOWN = 4,
@@ -228,10 +227,9 @@ void diagnosis_print_json(const diagnosis *self, const dossier *facts, int rank,
     int printed = 0;
 
     fprintf(to,
-            "{\"version\": %d, \"rank\": %d, \"ranks\": %d, \"hosts\": %d, \"complete\": %s, "
+            "{" JSON_VERSION ", \"rank\": %d, \"ranks\": %d, \"hosts\": %d, \"complete\": %s, "
             "\"findings\": [",
-            JSON_VERSION, rank, facts->size, MAX(facts->site_count, 1),
-            facts->is_complete ? "true" : "false");
+            rank, facts->size, MAX(facts->site_count, 1), facts->is_complete ? "true" : "false");
     for (int kind = 0; kind < CHECK_COUNT; kind++) {
         for (int i = 0; i < self->count; i++) {
             if (self->findings[i].kind != (check)kind)

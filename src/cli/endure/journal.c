@@ -68,6 +68,7 @@ void journal_group(journal *self, const plait_comm *group)
     if (!self->options->json)
         return;
     open_line(self, "group", now_ns);
+    fputs(first ? ", " JSON_VERSION : "", stdout);
     for (int rank = 0; rank < plait_size(group); rank++)
         printf("%s%d", rank ? ", " : ", \"members\": [", plait_job_rank(group, rank));
     putchar(']');

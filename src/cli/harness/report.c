@@ -84,7 +84,8 @@ void report_begin(const report *self)
     if (member->rank != 0)
         return;
     if (self->options->json) {
-        printf("{\"collective\": \"%s\", \"ranks\": %d, \"library\": ", name, member->size);
+        printf("{" JSON_VERSION ", \"collective\": \"%s\", \"ranks\": %d, \"library\": ", name,
+               member->size);
         json_write_text(member->library, stdout);
         printf(", \"results\": [");
         return;

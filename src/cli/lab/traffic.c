@@ -10,6 +10,7 @@
 
 #include "base/units.h"
 #include "cli/lab/netlink.h"
+#include "cli/text.h"
 
 static bool read_queue(void *context, const struct nlmsghdr *message)
 {
@@ -102,7 +103,7 @@ static void print_links(const traffic *self, const layout *plan, int first, int 
 {
     for (int arc = 2 * first; arc < 2 * end; arc += 2)
         fprintf(to,
-                "%s\n    {\"ends\": [\"%s\", \"%s\"], \"rate_bps\": %.0f, \"bytes\": [%" PRIu64
+                "%s\n    {\"ends\": [\"%s\", \"%s\"], \"fabric_bps\": %.0f, \"bytes\": [%" PRIu64
                 ", %" PRIu64 "], \"drops\": [%" PRIu64 ", %" PRIu64 "]}",
                 arc > 2 * first ? "," : "", end_text(plan, arc), end_text(plan, arc + 1),
                 arc_rate_bps(plan->graph, arc), self->bytes[arc], self->bytes[arc + 1],
@@ -111,7 +112,7 @@ static void print_links(const traffic *self, const layout *plan, int first, int 
 
 void traffic_print_json(const traffic *self, const layout *plan, FILE *to)
 {
-    fputs("{\n  \"links\": [", to);
+    fputs("{\n  " JSON_VERSION ",\n  \"links\": [", to);
     print_links(self, plan, 0, plan->link_count, to);
     fputs("\n  ],\n  \"management\": [", to);
     print_links(self, plan, plan->data->link_count, management_end(plan), to);

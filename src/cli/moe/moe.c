@@ -8,6 +8,7 @@
 
 #include "base/sort.h"
 #include "cli/cli.h"
+#include "cli/text.h"
 #include "io/clock.h"
 
 enum {
@@ -126,7 +127,8 @@ static double rate_bps(const outcome *self, int kind, int ranks)
 static void print_json(const outcome *self, int64_t samples, int ranks)
 {
     printf(
-        "{\"collective\": \"moe\", \"ranks\": %d, \"library\": \"plait %s\", \"samples\": %" PRId64
+        "{" JSON_VERSION
+        ", \"collective\": \"moe\", \"ranks\": %d, \"library\": \"plait %s\", \"samples\": %" PRId64
         ", \"seconds\": %.6f, \"time_us\": {",
         ranks, plait_version(), samples, (double)self->whole_ns / 1e9);
     for (size_t i = 0; i < COUNT_OF(percentiles); i++)

@@ -163,8 +163,8 @@ static void put_links(const report *self, FILE *to)
         const link_reading *reading = &self->judged.links[i];
 
         put_text(opening(i), "link", wire_text(&self->wires, i), to);
-        put_number("rate_bps", one->rate_bps, one->rate_bps > 0, to);
-        put_number("seen_bps", round(reading->seen_bps), reading->seen_bps > 0, to);
+        put_number("fabric_bps", one->rate_bps, one->rate_bps > 0, to);
+        put_number("rate_bps", round(reading->seen_bps), reading->seen_bps > 0, to);
         put_number("load", round(1e3 * reading->load) / 1e3, reading->load >= 0, to);
         put_number("sent_bytes", one->ends[0].sent_bytes, one->ends[0].is_traced, to);
         put_number("received_bytes", one->ends[0].received_bytes, one->ends[0].is_traced, to);
@@ -184,7 +184,7 @@ static void put_calls(const story *told, FILE *to)
         put_text(", ", "algorithm", row->algorithm, to);
         put_number("least_bytes", row->least_bytes, true, to);
         put_number("most_bytes", row->most_bytes, true, to);
-        put_number("count", round(row->count / row->rank_count), true, to);
+        put_number("calls", round(row->count / row->rank_count), true, to);
         put_seconds("median_seconds", tally_median_us(row), true, to);
         put_seconds("longest_seconds", row->longest_us, true, to);
         put_seconds("planned_seconds", row->planned_us / MAX(row->planned_count, 1),
@@ -196,7 +196,7 @@ static void put_calls(const story *told, FILE *to)
 
 void report_print_json(const report *self, FILE *to)
 {
-    put_text("{\"version\": 1, ", "job", self->told.job, to);
+    put_text("{" JSON_VERSION ", ", "job", self->told.job, to);
     put_number("size", self->told.size, true, to);
     put_seconds("seconds", self->told.length_us, true, to);
     put_seconds("clock_error_seconds", self->told.clock_error_us, self->told.clock_error_us >= 0,

@@ -117,7 +117,7 @@ static int settle_jobs(scenario *self)
     if (self->trial.given || self->names_call || self->shaped || self->drawing_path ||
         self->ranks_per_host > 1)
         return cli_refuse(self->program, "of the other options, only --bytes, --fail and --json go "
-                                         "with --jobs, and --seed with --placement scattered");
+                                         "with --jobs, and --seed with --job-placement scattered");
     return self->bytes ? CLI_PROCEED : cli_refuse(self->program, "--bytes: the least is 1");
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/scenario/findings.h"
+#include "cli/text.h"
 
 typedef enum unit {
     UNIT_COUNT,
@@ -59,7 +60,8 @@ static void print_json(const scenario *about)
 {
     const experiment *trial = &about->trial;
 
-    printf("{\"workload\": \"%s\", \"bytes\": %zu, \"hosts\": %d, \"ranks\": %d, \"seed\": %d,\n ",
+    printf("{" JSON_VERSION
+           ", \"workload\": \"%s\", \"bytes\": %zu, \"hosts\": %d, \"ranks\": %d, \"seed\": %d,\n ",
            pattern_names[trial->load.kind], about->bytes, about->host_count, about->size,
            trial->rules.seed);
     if (trial->load.kind == PATTERN_COLLECTIVE)

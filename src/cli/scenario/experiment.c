@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/limits.h"
-#include "base/spelling.h"
 #include "cli/cli.h"
 
 #define TIME_MAX_NS (60 * SECOND_NS)
@@ -22,7 +21,7 @@ const char experiment_help[] =
     "  --policy LIST          of hash, flowlet, spray and dfs (default: all four); spray+hash\n"
     "                         sprays the latency class and hashes the bulk\n"
     "  --seed N               (default: 1)\n"
-    "  --reorder-buffer SIZE  of each NIC, or unlimited (default: 256K)\n"
+    "  --reorder-buffer SIZE  of each NIC, or none for no limit (default: 256K)\n"
     "  --latency-reserve SIZE of that, which dfs does not grant to bulk flows (default: 128K)\n"
     "  --flowlet-gap TIME     (default: 3us)\n"
     "  --switch-buffer SIZE   for each port and class, from 16K to 1G (default: 1M)\n"
@@ -34,9 +33,9 @@ const char experiment_help[] =
     "  --plot FILE            draw the percentiles of the messages' times, as SVG\n"
     "  --class NAME           latency or bulk (the default); not for moe\n"
     "  --senders N            incast: (default: all ranks on other hosts)\n"
-    "  --experts N            moe: the ranks of a group, with an expert each (default: 8)\n"
+    "  --expert-ranks N       moe: the ranks of a group, with an expert each (default: 8)\n"
     "  --top-k N              moe: the experts of a token, up to 16 (default: 2)\n"
-    "  --skew N               moe: the hottest expert's weight over the coldest's (default: 2)\n"
+    "  --hot-ratio N          moe: the hottest expert's weight over the coldest's (default: 2)\n"
     "  --layers N             moe: (default: 4)\n"
     "  --expert-load PERCENT  moe: of a host's rate (default: 20)\n"
     "  --bulk-load PERCENT    moe: likewise, for gradients and checkpoints (default: 50)\n";
@@ -58,9 +57,9 @@ enum {
     PLOT,
     CLASS,
     SENDERS,
-    EXPERTS, /* from here on they are moe's */
+    EXPERT_RANKS, /* from here on they are moe's */
     TOP_K,
-    SKEW,
+    HOT_RATIO,
     LAYERS,
     EXPERT_LOAD,
     BULK_LOAD,
@@ -70,8 +69,8 @@ enum {
 static const char *const option_names[OPTION_COUNT] = {
     "packets",     "workload",      "policy",      "seed",      "reorder-buffer", "latency-reserve",
     "flowlet-gap", "switch-buffer", "no-pfc",      "no-dcqcn",  "link-latency",   "inner-rate",
-    "max-packets", "plot",          "class",       "senders",   "experts",        "top-k",
-    "skew",        "layers",        "expert-load", "bulk-load",
+    "max-packets", "plot",          "class",       "senders",   "expert-ranks",   "top-k",
+    "hot-ratio",   "layers",        "expert-load", "bulk-load",
 };
 
 _Static_assert((int)OPTION_COUNT == EXPERIMENT_OPTION_COUNT, "the header counts the options");
@@ -146,11 +145,11 @@ static plait_status read_workload(workload *load, int option, const char *text, 
         return PLAIT_OK;
     case SENDERS:
         return cli_parse_int(text, 1, RANKS_MAX, &load->senders, why);
-    case EXPERTS:
+    case EXPERT_RANKS:
         return cli_parse_int(text, 2, RANKS_MAX, &load->experts, why);
     case TOP_K:
         return cli_parse_int(text, 1, TOP_K_MAX, &load->top_k, why);
-    case SKEW:
+    case HOT_RATIO:
         return cli_parse_int(text, 1, 100, &load->skew, why);
     case LAYERS:
         return cli_parse_int(text, 1, 10000, &load->layers, why);
@@ -184,8 +183,8 @@ static plait_status read_option(experiment *self, int option, const char *text, 
         return cli_parse_int(text, 0, INT32_MAX, &rules->seed, why);
     case REORDER_BUFFER:
         rules->reorder_bytes = REORDER_UNLIMITED;
-        return strcmp(text, "unlimited") == 0 ? PLAIT_OK
-                                              : read_buffer(text, 0, &rules->reorder_bytes, why);
+        return strcmp(text, "none") == 0 ? PLAIT_OK
+                                         : read_buffer(text, 0, &rules->reorder_bytes, why);
     case LATENCY_RESERVE:
         return read_buffer(text, 0, &rules->reserve_bytes, why);
     case FLOWLET_GAP:
@@ -219,9 +218,9 @@ int experiment_take_seed(experiment *self)
 
 static bool applies(int option, pattern kind)
 {
-    return option >= EXPERTS   ? kind == PATTERN_MOE
-           : option == SENDERS ? kind == PATTERN_INCAST
-                               : option != CLASS || kind != PATTERN_MOE;
+    return option >= EXPERT_RANKS ? kind == PATTERN_MOE
+           : option == SENDERS    ? kind == PATTERN_INCAST
+                                  : option != CLASS || kind != PATTERN_MOE;
 }
 
 plait_status experiment_check(const experiment *self, fault *why)

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "cli/cli.h"
+#include "cli/text.h"
 
 enum {
     LINKS_SHOWN = 6
@@ -60,16 +61,18 @@ static void print_json(const scenario *about, const findings *found, double peak
     bool struck[ALGORITHM_COUNT + 1] = {false};
     const char *comma = "";
 
-    printf("{\"collective\": \"%s\", \"bytes\": %zu, \"hosts\": %d, \"ranks\": %d,\n"
+    printf("{" JSON_VERSION
+           ", \"collective\": \"%s\", \"bytes\": %zu, \"hosts\": %d, \"ranks\": %d,\n"
            " \"algorithm\": \"%s\", \"origin\": \"%s\", \"seconds\": %.9g, \"bound_seconds\": ",
            collective_name(about->need.kind), about->bytes, about->host_count, about->size,
            algorithm_name(about->method), found->origin, found->seconds);
     printf(found->bound_s > 0 ? "%.9g" : "null", found->bound_s);
     printf(",\n \"bottlenecks\": [");
     for (int arc = -1; (arc = next_bottleneck(about, peak_s, arc)) >= 0; comma = ",")
-        printf(
-            "%s\n  {\"from\": \"%s\", \"to\": \"%s\", \"rate_bps\": %.0f, \"busy_seconds\": %.9g}",
-            comma, ARC_ENDS(about, arc), arc_rate_bps(about->graph, arc), about->arc_seconds[arc]);
+        printf("%s\n  {\"from\": \"%s\", \"to\": \"%s\", \"fabric_bps\": %.0f, \"busy_seconds\": "
+               "%.9g}",
+               comma, ARC_ENDS(about, arc), arc_rate_bps(about->graph, arc),
+               about->arc_seconds[arc]);
     fputs(found->others ? "],\n \"runners_up\": [" : "", stdout);
     comma = "";
     struck[about->method] = true;

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/scenario/findings.h"
+#include "cli/text.h"
 #include "io/clock.h"
 #include "sim/tenancy.h"
 
@@ -64,7 +65,8 @@ static void print_opening(const contest *self)
                "allocation");
         return;
     }
-    printf("{\"origin\": \"simulated\", \"hosts\": %d, \"aggregators\": %d, \"bytes\": %zu, "
+    printf("{" JSON_VERSION
+           ", \"origin\": \"simulated\", \"hosts\": %d, \"aggregators\": %d, \"bytes\": %zu, "
            "\"compute_seconds\": %.9g,\n \"jobs\": [",
            about->host_count, about->graph->aggregator_count, about->bytes,
            (double)about->roll.compute_ns / SECOND_NS);

@@ -16,8 +16,9 @@ const char roll_help[] =
     "                         fabric that lists no aggregators gets one at every switch\n"
     "  --job-hosts LIST       of each job; the list repeats (default: equal parts of the fabric)\n"
     "  --weights LIST         of each job, as a tenant; likewise (default: 1)\n"
-    "  --placement NAME       packed (the default), or scattered at random by --seed\n"
-    "  --memory LIST          of each aggregator; each size is a run (default: 4M)\n"
+    "  --job-placement NAME   packed (the default), or scattered at random by --seed\n"
+    "  --aggregator-memory LIST\n"
+    "                         of each aggregator; each size is a run (default: 4M)\n"
     "  --aggregator-rate RATE of chunks that each can take in (default: any)\n"
     "  --compute TIME         of an iteration, before its all-reduce of --bytes (default: 0s)\n";
 
@@ -33,7 +34,8 @@ enum {
 };
 
 static const char *const option_names[OPTION_COUNT] = {
-    "jobs", "job-hosts", "weights", "placement", "memory", "aggregator-rate", "compute"};
+    "jobs",   "job-hosts", "weights", "job-placement", "aggregator-memory", "aggregator-rate",
+    "compute"};
 
 _Static_assert((int)OPTION_COUNT == ROLL_OPTION_COUNT, "the header counts the options");
 

@@ -197,10 +197,11 @@ static plait_status check(const venue *at, fault *why)
     int each = at->ranks_per_host;
 
     if (at->job->size % load->experts || load->experts % each || load->experts == each)
-        return fault_set(why, PLAIT_ERROR_ARGUMENT,
-                         "--experts: a group of %d must divide the %d ranks, and fill two or more "
-                         "hosts of %d",
-                         load->experts, at->job->size, each);
+        return fault_set(
+            why, PLAIT_ERROR_ARGUMENT,
+            "--expert-ranks: a group of %d must divide the %d ranks, and fill two or more "
+            "hosts of %d",
+            load->experts, at->job->size, each);
     if (load->top_k > load->experts)
         return fault_set(why, PLAIT_ERROR_ARGUMENT, "--top-k: there are only %d experts",
                          load->experts);
