@@ -17,7 +17,7 @@ import suites
 from rows import Row
 
 # None of the allocator's constants was chosen on these.
-FIRST_SEED = 50001
+FIRST_SEED = 900001
 CASES = 2000
 ERROR_MOST = 0.02
 TIMEOUT_S = 1800
