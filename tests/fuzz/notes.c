@@ -3,16 +3,14 @@
  *
  * The input is a script. A note starts as a copy of one that the rank has sent, turned round, and
  * is then edited, so that it reaches past the checks of group and length. */
-#include <stdlib.h>
 
 #include "fabric/file.h"
+#include "fuzz/peers.h"
 #include "group/wildfire/state.h"
 #include "io/clock.h"
 #include "member/lateness.h"
 #include "member/state.h"
 #include "record/clocks.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum {
     RANKS = 4,
@@ -25,7 +23,8 @@ enum {
 };
 
 typedef struct scene {
-    const uint8_t *script, *end;
+    reader script;
+    peers others;
     context shared;
     group job, learners, waiters;
     wildfire *fire;
@@ -43,42 +42,7 @@ typedef struct scene {
     clocks timing;
 
     uint8_t latest[TOPIC_COUNT][NOTE_MAX], latest_bytes[TOPIC_COUNT];
-    bool forgotten[RANKS];
 } scene;
-
-static uint8_t next_byte(scene *self)
-{
-    return self->script < self->end ? *self->script++ : 0;
-}
-
-static void copy(void *owner, void *to, const void *from, size_t bytes, bool cold)
-{
-    (void)cold, (void)owner;
-    memcpy(to, from, bytes);
-}
-
-static void reduce(void *owner, const reduction *job)
-{
-    (void)owner;
-    reduce_run(job);
-}
-
-static const char *host_name(void *owner, int rank)
-{
-    (void)owner, (void)rank;
-    return "host";
-}
-
-static bool is_lossless(void *owner, int rank)
-{
-    (void)owner, (void)rank;
-    return true;
-}
-
-static void forget(void *owner, int rank)
-{
-    ((scene *)owner)->forgotten[rank] = true;
-}
 
 static void do_nothing(chore *due)
 {
@@ -120,7 +84,7 @@ static void pass_time(scene *self)
 
 static void send_note(scene *self, int rank)
 {
-    uint8_t about = next_byte(self) % TOPIC_COUNT, length = next_byte(self);
+    uint8_t about = read_u8(&self->script) % TOPIC_COUNT, length = read_u8(&self->script);
     uint8_t bytes = length < 2 * NOTE_MAX ? length % NOTE_MAX : self->latest_bytes[about];
     uint8_t draft[NOTE_MAX];
 
@@ -128,26 +92,26 @@ static void send_note(scene *self, int rank)
     if (about == TOPIC_AGREEMENT) {
         store_u16(draft + offsetof(note_head, from), (uint16_t)rank);
         store_u16(draft + offsetof(note_head, to), OWN_RANK);
-        draft[offsetof(note_head, kind)] = next_byte(self) % (NOTE_KIND_COUNT + 1);
+        draft[offsetof(note_head, kind)] = read_u8(&self->script) % (NOTE_KIND_COUNT + 1);
     }
     if (about == TOPIC_WILDFIRE) {
         store_u16(draft + offsetof(word, from), (uint16_t)rank);
-        draft[offsetof(word, kind)] = next_byte(self) % (WORD_KIND_COUNT + 1);
+        draft[offsetof(word, kind)] = read_u8(&self->script) % (WORD_KIND_COUNT + 1);
         draft[offsetof(word, count)] =
             (uint8_t)((MAX(bytes, sizeof(word)) - sizeof(word)) / sizeof(place));
     }
     /* The rank sends totals only once it has any, so these are made up. */
-    if (about == TOPIC_LATENESS && next_byte(self) % 2) {
+    if (about == TOPIC_LATENESS && read_u8(&self->script) % 2) {
         memset(draft, 0, NOTE_MAX);
         draft[0] = TOTALS_TYPE;
         draft[1] = (uint8_t)rank;
-        draft[TOTAL_BYTES - next_byte(self) % 8] = 1;
+        draft[TOTAL_BYTES - read_u8(&self->script) % 8] = 1;
         bytes = (uint8_t)(length % 2 ? bytes : 1 + TOTAL_BYTES);
     }
-    for (int edits = next_byte(self) % 6; edits; edits--) {
-        size_t at = next_byte(self) % NOTE_MAX;
+    for (int edits = read_u8(&self->script) % 6; edits; edits--) {
+        size_t at = read_u8(&self->script) % NOTE_MAX;
 
-        draft[at] = next_byte(self);
+        draft[at] = read_u8(&self->script);
     }
 
     uint8_t *note = malloc(bytes + 1);
@@ -157,34 +121,25 @@ static void send_note(scene *self, int rank)
     free(note);
 }
 
-static void keep_note(scene *self, const parcel *sent)
+static void see(peers *others, int rank, const parcel *sent)
 {
+    scene *self = OWNER_OF(others, scene, others);
+
     size_t about = sent->head.step;
 
+    (void)rank;
+    if (sent->head.type != FRAME_NOTE)
+        return;
     self->latest_bytes[about] = (uint8_t)MIN(sent->head.length, NOTE_MAX);
     memcpy(self->latest[about], sent->payload, self->latest_bytes[about]);
 }
 
-static void drain(scene *self)
+static void play(scene *self)
 {
     engine *core = self->shared.core;
 
-    do {
-        for (int rank; (rank = engine_next_addressee(core)) >= 0;) {
-            for (parcel *out;
-                 !self->forgotten[rank] && (out = engine_take(core, rank, 0, ALL_WAYS));) {
-                if (out->head.type == FRAME_NOTE)
-                    keep_note(self, out);
-                engine_sent(core, rank, out);
-            }
-        }
-    } while (engine_work(core));
-}
-
-static void play(scene *self)
-{
-    for (drain(self); self->script < self->end; drain(self)) {
-        uint8_t order = next_byte(self);
+    for (peers_drain(&self->others, core); self->script.left; peers_drain(&self->others, core)) {
+        uint8_t order = read_u8(&self->script);
         int rank = (OWN_RANK + 1 + order % (RANKS - 1)) % RANKS;
 
         if (order < 16)
@@ -193,11 +148,11 @@ static void play(scene *self)
             wildfire_begin(self->fire, &(wildfire_round){self->round++, self->weights, self->mean,
                                                          self->now_ns, 0, SECOND_NS / 4});
         else if (order < 32)
-            engine_lose_peer(self->shared.core, rank, (fate)(FATE_EXITED + order / 2 % 4),
+            engine_lose_peer(core, rank, (fate)(FATE_EXITED + order / 2 % 4),
                              &(fault){PLAIT_ERROR_PEER, "it is gone"});
         else if (order < 48)
             enter_barrier(self);
-        else if (!self->forgotten[rank])
+        else if (!self->others.is_forgotten[rank])
             send_note(self, rank);
     }
 }
@@ -242,9 +197,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const bool crowded[RANKS] = {false};
     static fabric *graph;
     static routes *ways;
-    scene self = {.script = data, .end = data + size, .ended.run = do_nothing};
-    const engine_driver driver = {&self,       copy,   reduce,         host_name,
-                                  is_lossless, forget, .phantom = NULL};
+    scene self = {.script = {data, size, false}, .others = {.see = see}, .ended.run = do_nothing};
     context *shared = &self.shared;
     group survivors;
     fault why;
@@ -260,16 +213,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                         .ways = ways,
                         .sites = hosts,
                         .grain = tuning_default()};
-    if (engine_create(OWN_RANK, RANKS, driver, tuning_limits(RANKS, SECOND_NS), &shared->core,
-                      &why) ||
+    if (engine_create(OWN_RANK, RANKS, peers_driver(&self.others), tuning_limits(RANKS, SECOND_NS),
+                      &shared->core, &why) ||
         council_create(shared->core, &shared->assembly, &why) ||
         health_create(shared->core, graph, &shared->wellbeing, &why) ||
         group_open_job(shared, SECOND_NS, &self.job, &why) ||
         group_begin_shrink(&self.job, &self.ended, &why))
         abort();
 
-    const wildfire_rules rules = {next_byte(&self) % 3, 2,           0,          4,
-                                  PLAIT_FLOAT32,        &self.ended, &self.ended};
+    const wildfire_rules rules = {
+        read_u8(&self.script) % 3, 2, 0, 4, PLAIT_FLOAT32, &self.ended, &self.ended};
     if (group_open_listed(&self.job, hosts, RANKS, &self.learners, &why) ||
         wildfire_create(&self.learners, &rules, &self.fire, &why))
         abort();
