@@ -53,9 +53,9 @@ static void measure_slopes(auction *self, bargain *deal)
         const climber *each = deal->owners[i];
         double *row = deal->slopes[i], fading = climber_fading(self, each);
 
+        for (int other = 0; other <= i; other++)
+            row[other] = deal->owners[other] == each ? fading : 0;
         prices_couple(&self->prices, deal->streams[i], deal->streams, i + 1, row);
-        for (int other = i; other >= 0 && deal->owners[other] == each; other--)
-            row[other] += fading;
         of_level[i] = -fading * each->speed;
         deal->moves[i] = climber_offer(self, each) - prices_cost(&self->prices, deal->streams[i]);
     }

@@ -191,7 +191,7 @@ void prices_couple(price_list *self, int index, const int *others, int count, do
 
         for (int at = first; at < end; at++)
             slope += self->changes[tolls[at].limit] * tolls[at].load;
-        out[i] = slope;
+        out[i] += slope;
         self->work += CALL_WORK + end - first;
     }
     for (int at = streams[index].first_toll; at < self->watched_ends[index]; at++)

@@ -38,7 +38,8 @@ void prices_stiffen(price_list *self, double factor);
 
 /* Of one unit of the stream's rate. */
 double prices_cost(price_list *self, int index);
-/* How fast the costs of some streams rise with this one's rate. Not while a trade is proposed. */
+/* Adds how fast the costs of some streams rise with this one's rate. Not in the midst of a trade.
+ */
 void prices_couple(price_list *self, int index, const int *others, int count, double *out);
 
 /* Adds to the next trade: the stream's rate changes by so much for each unit of it. */
