@@ -3,9 +3,9 @@
  * The input is a script. A letter or a frame starts sound and is then edited, so that it reaches
  * past the first checks. All payloads are zeros, so any other byte in a sum is dirt. */
 
+#include "../pool/aggregator_rig.h"
 #include "base/wire.h"
-#include "fuzz/fuzz.h"
-#include "pool/aggregator_rig.h"
+#include "fuzz.h"
 
 enum {
     WIRES_IN_PLAY = 8

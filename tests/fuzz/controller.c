@@ -5,7 +5,7 @@
  * If the first byte is odd, the rest is a letter. Otherwise it is a script. */
 
 #include "base/wire.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 #include "pool/controller_rig.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include "fabric/file.h"
 #include "fabric/grid.h"
 #include "fabric/routes.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 /* Words end at bars. Those of the last line, a comment, are there to be drawn on. */
 static const char sound_file[] =

@@ -4,8 +4,8 @@
  * edited, so that it reaches past the checks of group and signature. The buffers and payloads are
  * exactly as long as they should be, so that the sanitizer sees any access beyond them. */
 
-#include "fuzz/peers.h"
 #include "group/request.h"
+#include "peers.h"
 
 enum {
     RANKS = 3,

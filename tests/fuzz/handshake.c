@@ -5,7 +5,7 @@
 #include <sodium.h>
 
 #include "base/units.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 #include "io/join/handshake.h"
 
 enum {

@@ -5,11 +5,11 @@
  * is then edited, so that it reaches past the checks of group and length. */
 
 #include "fabric/file.h"
-#include "fuzz/peers.h"
 #include "group/wildfire/state.h"
 #include "io/clock.h"
 #include "member/lateness.h"
 #include "member/state.h"
+#include "peers.h"
 #include "record/clocks.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "base/wire.h"
 #include "engine/engine.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 enum {
     PEERS_MAX = 4

@@ -5,7 +5,7 @@
  * checks. */
 
 #include "fabric/file.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 #include "io/discover/survey.h"
 #include "io/join/late.h"
 #include "io/join/route.h"

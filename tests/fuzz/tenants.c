@@ -5,7 +5,7 @@
  * syntax. */
 #include "cli/pool/tenants.h"
 
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 /* No name may have a plus, so this is a key wherever it stands. */
 #define KEY "hush+hush"

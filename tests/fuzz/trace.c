@@ -6,7 +6,7 @@
 
 #include "cli/report/output.h"
 #include "cli/report/text.h"
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 
 static const char head[] = "[\n{\"cat\":\"job\",\"name\":\"rank\",\"args\":{\"rank\":%d,\"size\":3,"
                            "\"host\":\"<q>\",\"site\":\"h%d\",\"namespace\":\"%d\"}},\n";
