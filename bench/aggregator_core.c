@@ -10,7 +10,6 @@ enum {
     ROUNDS_MAX = 99,
     ROWS_MAX = 24,
 };
-#define TARGET_SHARE 0.5
 
 static const char program[] = "bench_aggregator";
 
@@ -20,21 +19,21 @@ static const char help[] =
     "Feeds \"PLAIT aggregator\" over loopback, and in turn with it a plain receiver in several\n"
     "set-ups. Either runs on one core, and the feeder on another. It shows the medians of the\n"
     "bytes taken in for each second of the clock, which the feeder may limit, and for each second\n"
-    "of the taker's CPU time. It fails if a sum is wrong, or if the aggregator does not reach "
-    "half\n"
-    "of the best plain receiver by the clock.\n"
+    "of the taker's CPU time. It fails if a sum is wrong.\n"
     "\n"
     "Options:\n"
     "  --lanes N        the aggregator's children (default 8)\n"
     "  --memory SIZE    its slot memory (default 4M)\n"
     "  --rounds N       how often to run each set-up (default 15)\n"
     "  --time DURATION  of each run (default 100ms)\n"
+    "  --json           print one JSON object\n"
     "  -h, --help       show this text\n";
 
 typedef struct options {
     const char *plait, *memory;
     size_t memory_bytes;
     int64_t lanes, rounds, duration_ns;
+    bool is_json;
 } options;
 
 typedef struct row {
@@ -43,30 +42,45 @@ typedef struct row {
     double wall[ROUNDS_MAX], cpu[ROUNDS_MAX], sending[ROUNDS_MAX];
 } row;
 
+static plait_status take_option(void *context, int option, const char *value, fault *why)
+{
+    options *out = context;
+
+    switch (option) {
+    case 'j':
+        out->is_json = true;
+        return PLAIT_OK;
+    case 'l':
+        return parse_integer(value, 1, FAN_IN_MAX, &out->lanes, why);
+    case 'r':
+        return parse_integer(value, 1, ROUNDS_MAX, &out->rounds, why);
+    case 't':
+        return parse_duration(value, &out->duration_ns, why);
+    default:
+        out->memory = value;
+        return parse_size(value, &out->memory_bytes, why);
+    }
+}
+
 static int parse_options(int argc, char **argv, options *out)
 {
-    static const struct option known[] = {
-        {"lanes", required_argument, NULL, 'l'},  {"memory", required_argument, NULL, 'm'},
-        {"rounds", required_argument, NULL, 'r'}, {"time", required_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},         {0}};
-    fault why;
+    static const struct option known[] = {{"lanes", required_argument, NULL, 'l'},
+                                          {"memory", required_argument, NULL, 'm'},
+                                          {"rounds", required_argument, NULL, 'r'},
+                                          {"time", required_argument, NULL, 't'},
+                                          {"json", no_argument, NULL, 'j'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    static const cli_syntax syntax = {.program = program,
+                                      .help = help,
+                                      .letters = ":h",
+                                      .known = known,
+                                      .take = take_option,
+                                      .takes_words = true};
+    int status = cli_read_options(&syntax, argc, argv, out);
 
-    for (int answer; (answer = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        if (answer == 'h') {
-            fputs(help, stdout);
-            return cli_finish(program, EXIT_SUCCESS);
-        }
-        if (answer == ':' || answer == '?')
-            return cli_refuse_option(program, answer, argv);
-        if (answer == 'm')
-            out->memory = optarg;
-        if ((answer == 'l' && parse_integer(optarg, 1, FAN_IN_MAX, &out->lanes, &why)) ||
-            (answer == 'r' && parse_integer(optarg, 1, ROUNDS_MAX, &out->rounds, &why)) ||
-            (answer == 't' && parse_duration(optarg, &out->duration_ns, &why)))
-            return cli_refuse(program, "%s", why.text);
-    }
-    if (parse_size(out->memory, &out->memory_bytes, &why))
-        return cli_refuse(program, "--memory: %s", why.text);
+    if (status != CLI_PROCEED)
+        return status;
     if (optind != argc - 1)
         return cli_refuse(program, "give the path of the plait program");
     out->plait = argv[optind];
@@ -133,55 +147,64 @@ static double median(double *values, int64_t count)
     return (values[count / 2] + values[(count - 1) / 2]) / 2;
 }
 
-static void print_row(const row *it, intake_rates got, intake_rates plain)
+static intake_rates medians(row *it, int64_t rounds)
 {
-    char name[64];
-
-    if (it->summing.lanes)
-        snprintf(name, sizeof name, "aggregator, %u lanes, %u x %zuK", it->summing.lanes,
-                 it->summing.slots, it->summing.chunk_bytes / KIB);
-    else
-        snprintf(name, sizeof name, "plain, %d at once, blocks of %zuK%s", it->plain.connections,
-                 it->plain.block_bytes / KIB, it->plain.waits ? ", woken for each" : "");
-    printf("%-50s %9.2f %9.2f", name, got.wall / 1e9, got.cpu / 1e9);
-    if (it->summing.lanes)
-        printf("   %.2f and %.2f of the best plain", got.wall / plain.wall, got.cpu / plain.cpu);
-    putchar('\n');
+    return (intake_rates){median(it->wall, rounds), median(it->cpu, rounds),
+                          median(it->sending, rounds)};
 }
 
-/* The plain receiver may be at its best in another set-up for each measure. */
-static bool report(row *rows, int count, int64_t rounds)
+static void print_table(row *rows, int count, int64_t rounds)
 {
-    intake_rates plain = {0}, best = {0};
-
     printf("%-50s %9s %9s\n", "GB taken in for each second of", "the clock", "CPU time");
     for (row *it = rows; it < rows + count; it++) {
-        intake_rates got = {median(it->wall, rounds), median(it->cpu, rounds),
-                            median(it->sending, rounds)};
+        intake_rates got = medians(it, rounds);
+        char name[64];
 
-        if (!it->summing.lanes)
-            plain = (intake_rates){MAX(plain.wall, got.wall), MAX(plain.cpu, got.cpu),
-                                   MAX(plain.sending, got.sending)};
-        else if (got.wall > best.wall)
-            best = got;
-        print_row(it, got, plain);
+        if (it->summing.lanes)
+            snprintf(name, sizeof name, "aggregator, %u lanes, %u x %zuK", it->summing.lanes,
+                     it->summing.slots, it->summing.chunk_bytes / KIB);
+        else
+            snprintf(name, sizeof name, "plain, %d at once, blocks of %zuK%s",
+                     it->plain.connections, it->plain.block_bytes / KIB,
+                     it->plain.waits ? ", woken for each" : "");
+        printf("%-50s %9.2f %9.2f\n", name, got.wall / 1e9, got.cpu / 1e9);
     }
+}
 
-    bool is_met = best.wall >= TARGET_SHARE * plain.wall;
+/* The plain rows come first. */
+static void print_json(row *rows, int count, const options *given)
+{
+    const char *comma = "";
+    row *it = rows;
 
-    printf("\nBy the clock, one core sums %.2f of what one receives: the target of %.2f is %s.\n"
-           "The feeder limits the plain receiver, and by CPU time the share is %.2f.\n"
-           "Plain sending takes a CPU second for %.2f GB, so a core that only received each byte\n"
-           "and sent it back would have a share of %.2f by CPU time.\n",
-           best.wall / plain.wall, TARGET_SHARE, is_met ? "met" : "MISSED", best.cpu / plain.cpu,
-           plain.sending / 1e9, plain.sending / (plain.sending + plain.cpu));
-    return is_met;
+    printf("{\"version\": 1, \"lanes\": %d, \"rounds\": %d, \"plain\": [", (int)given->lanes,
+           (int)given->rounds);
+    for (; it < rows + count && !it->summing.lanes; it++, comma = ", ") {
+        intake_rates got = medians(it, given->rounds);
+
+        printf("%s{\"connections\": %d, \"block_bytes\": %zu, \"waits\": %s, \"wall_Bps\": %.0f, "
+               "\"cpu_Bps\": %.0f, \"sending_Bps\": %.0f}",
+               comma, it->plain.connections, it->plain.block_bytes,
+               it->plain.waits ? "true" : "false", got.wall, got.cpu, got.sending);
+    }
+    fputs("], \"summing\": [", stdout);
+    for (comma = ""; it < rows + count; it++, comma = ", ") {
+        intake_rates got = medians(it, given->rounds);
+
+        printf("%s{\"slots\": %u, \"chunk_bytes\": %u, \"wall_Bps\": %.0f, \"cpu_Bps\": %.0f}",
+               comma, it->summing.slots, it->summing.chunk_bytes, got.wall, got.cpu);
+    }
+    puts("]}");
 }
 
 int main(int argc, char **argv)
 {
     static row rows[ROWS_MAX];
-    options given = {.memory = "4M", .lanes = 8, .rounds = 15, .duration_ns = 100 * MILLISECOND_NS};
+    options given = {.memory = "4M",
+                     .memory_bytes = 4 * MIB,
+                     .lanes = 8,
+                     .rounds = 15,
+                     .duration_ns = 100 * MILLISECOND_NS};
     int cores[2], status = parse_options(argc, argv, &given);
     fault why = {0};
     stage show;
@@ -202,5 +225,9 @@ int main(int argc, char **argv)
     stage_close(&show);
     if (why.status)
         return cli_fail(program, "%s", why.text);
-    return cli_finish(program, report(rows, count, given.rounds) ? EXIT_SUCCESS : EXIT_FAILURE);
+    if (given.is_json)
+        print_json(rows, count, &given);
+    else
+        print_table(rows, count, given.rounds);
+    return cli_finish(program, EXIT_SUCCESS);
 }

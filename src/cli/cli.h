@@ -58,9 +58,6 @@ typedef struct cli_syntax {
  * once it has printed the help or a refusal. */
 int cli_read_options(const cli_syntax *syntax, int argc, char **argv, void *out);
 
-/* Explains the ':' or '?' that getopt_long has just returned. Its letters must start with ':'. */
-int cli_refuse_option(const char *program, int answer, char *const *argv);
-
 /* As the parsers of base/units.h, with the limits that several commands have. */
 plait_status cli_parse_int(const char *text, int least, int most, int *out, fault *why);
 plait_status cli_parse_time(const char *text, int64_t most_ns, int64_t *out_ns, fault *why);

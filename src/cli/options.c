@@ -6,16 +6,6 @@
 
 #define BUFFER_BYTES_MAX ((size_t)16 << 30)
 
-int cli_refuse_option(const char *program, int answer, char *const *argv)
-{
-    const char *word = argv[optind - 1];
-
-    if (answer == ':')
-        return cli_refuse(program, "%s needs a value", word);
-    return optopt ? cli_refuse(program, "unknown option -%c", optopt)
-                  : cli_refuse(program, "unknown option %s", word);
-}
-
 /* The long name, or NULL. */
 static const char *name_of(const cli_syntax *syntax, int option)
 {
@@ -42,11 +32,13 @@ static int refuse_long_option(const cli_syntax *syntax, const char *word)
 /* getopt_long answers '?' also for a value too many, and for the start of several names. */
 static int refuse_answer(const cli_syntax *syntax, int answer, char *const *argv)
 {
-    if (answer == '?' && !optopt)
+    if (answer == ':')
+        return cli_refuse(syntax->program, "%s needs a value", argv[optind - 1]);
+    if (!optopt)
         return refuse_long_option(syntax, argv[optind - 1]);
-    if (answer == '?' && name_of(syntax, optopt))
+    if (name_of(syntax, optopt))
         return cli_refuse(syntax->program, "--%s takes no value", name_of(syntax, optopt));
-    return cli_refuse_option(syntax->program, answer, argv);
+    return cli_refuse(syntax->program, "unknown option -%c", optopt);
 }
 
 /* The word of the long option that was just read, if that is only the start of its name; or NULL.
