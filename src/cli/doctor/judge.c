@@ -108,7 +108,7 @@ static void judge_transports(const dossier *facts, diagnosis *out)
 
 static void judge_lateness(const dossier *facts, diagnosis *out)
 {
-    int64_t *times_ns = calloc((size_t)facts->size, sizeof *times_ns);
+    int64_t *times_ns = calloc((unsigned)facts->size, sizeof *times_ns);
     int count = 0;
 
     out->out_of_memory |= !times_ns;
