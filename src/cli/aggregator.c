@@ -109,7 +109,8 @@ static int parse_options(int argc, char **argv, options *out)
     return CLI_PROCEED;
 }
 
-/* A mapping for each booking goes back to the system with it, which the heap would not promise. */
+/* A mapping for each booking goes back to the system with it, which the heap would not promise. So
+ * no later booking can write to pages that a socket has still to send. */
 static void *take_memory(void *context, size_t bytes)
 {
     void *block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -175,8 +176,9 @@ static plait_status serve(service *host, const options *given, const char *contr
 
 int aggregator_main(int argc, char **argv)
 {
-    options given = {
-        .name = "", .sockets.connections = DEFAULT_CONNECTIONS, .intake_bps = DEFAULT_INTAKE_BPS};
+    options given = {.name = "",
+                     .sockets = {.connections = DEFAULT_CONNECTIONS, .lends_payloads = true},
+                     .intake_bps = DEFAULT_INTAKE_BPS};
     service *host = NULL;
     endpoint controller;
     fault why;

@@ -7,6 +7,7 @@
 #include "engine/engine.h"
 #include "fabric/routes.h"
 #include "io/job.h"
+#include "io/lender.h"
 #include "io/links/pulse.h"
 
 typedef struct path path;
@@ -61,7 +62,8 @@ typedef enum signal_type {
 struct path {
     const path_kind *kind;
     engine *core;
-    void *owner; /* for a freight that is not the engine's */
+    void *owner;   /* for a freight that is not the engine's */
+    lender *pages; /* or NULL, and all that is written is copied */
     int rank;
     int number;    /* among the paths to that rank */
     uint32_t ways; /* whose chunks it carries */

@@ -43,6 +43,7 @@ struct switchboard {
     int epoll_fd; /* of the paths, and of the next with a null pointer */
     int poller;   /* of the handshakes */
     char *staging;
+    lender *pages; /* or NULL */
     list dialing, due;
     list gone; /* a path may be in the middle of a call, or among the events, when it is hung up */
     path_viewer see; /* or NULL */
@@ -134,7 +135,7 @@ static void check(line *which)
 static bool connect_line(switchboard *self, line *which, int fd)
 {
     static const freight load = {take, sent, deliver, arrive, landed, BATCH_BYTES, LONG_BYTES};
-    path common = {.owner = which, .fd = fd, .epoll_fd = self->epoll_fd};
+    path common = {.owner = which, .pages = self->pages, .fd = fd, .epoll_fd = self->epoll_fd};
     fault why;
 
     if (tcp_open_for(&load, &common, self->staging, &which->stream, &why)) {
@@ -279,6 +280,11 @@ void switchboard_admit(switchboard *self, path_viewer see, void *context)
 {
     self->see = see;
     self->seer = context;
+}
+
+void switchboard_lend(switchboard *self)
+{
+    self->pages = lender_create();
 }
 
 uint64_t switchboard_strangers(const switchboard *self)
@@ -451,6 +457,7 @@ void switchboard_free(switchboard *self)
     descriptor_close(&self->poller);
     descriptor_close(&self->epoll_fd);
     free(self->staging);
+    lender_free(self->pages);
     free(self);
 }
 

@@ -23,6 +23,10 @@ struct path;
 typedef void (*path_viewer)(void *context, const struct path *stream, bool is_open);
 void switchboard_admit(switchboard *self, path_viewer see, void *context);
 
+/* Has long payloads sent without a copy, where the system allows it, on the terms of lender.h. It
+ * may be called once, before there is a cord. */
+void switchboard_lend(switchboard *self);
+
 /* How many callers have been dropped without having proved a key. */
 uint64_t switchboard_strangers(const switchboard *self);
 

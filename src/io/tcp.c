@@ -154,7 +154,8 @@ static ssize_t write_batch(const tcp_path *self)
         add_part(&parts, &self->batch[i]->head, FRAME_BYTES, &wanted);
         add_part(&parts, self->batch[i]->payload, self->batch[i]->head.length, &wanted);
     }
-    return sendmsg(self->base.fd, &parts, MSG_NOSIGNAL);
+    return self->base.pages ? lender_send(self->base.pages, self->base.fd, &parts)
+                            : sendmsg(self->base.fd, &parts, MSG_NOSIGNAL);
 }
 
 static void retire_written(tcp_path *self)

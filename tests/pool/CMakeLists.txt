@@ -6,7 +6,7 @@ target_compile_definitions(test_pool_jobs PRIVATE PROGRAM="$<TARGET_FILE:plait_c
 add_dependencies(test_pool_jobs plait_cli)
 plait_test(pool_aggregator USES plait_io
            SOURCES aggregator_checks.c aggregator_rig.c aggregator_sums.c aggregator_bookings.c
-                   switchboard.c flood.c ${PROJECT_SOURCE_DIR}/bench/aggregator_stage.c)
+                   switchboard.c lender.c flood.c ${PROJECT_SOURCE_DIR}/bench/aggregator_stage.c)
 target_include_directories(test_pool_aggregator PRIVATE ${PROJECT_SOURCE_DIR}/bench)
 string(LENGTH "${PLAIT_SANITIZE}" sanitizers_length)
 target_compile_definitions(test_pool_aggregator PRIVATE TEST_PROGRAM="$<TARGET_FILE:plait_cli>"

@@ -97,5 +97,6 @@ void expect_metric(const rig *self, const char *line)
 
 int main(void)
 {
-    return run_sum_tests() | run_booking_tests() | run_switchboard_tests() | run_flood_tests();
+    return run_sum_tests() | run_booking_tests() | run_switchboard_tests() | run_lender_tests() |
+           run_flood_tests();
 }

@@ -11,6 +11,7 @@
 int run_sum_tests(void);
 int run_booking_tests(void);
 int run_switchboard_tests(void);
+int run_lender_tests(void);
 int run_flood_tests(void);
 
 /* Opens the rig, and answers its enrolment. */

@@ -137,6 +137,8 @@ static plait_status begin(service *self, const service_setup *wanted, fault *why
         (listen_at("--metrics", wanted->metrics, &fd, self->metrics_address, why) ||
          scrapes_listen(&self->metrics, fd, why)))
         return why->status;
+    if (wanted->lends_payloads)
+        switchboard_lend(self->board);
     self->facts.driver = switchboard_driver(self->board);
     self->facts.address = self->address;
     return catch_signals(self, why);

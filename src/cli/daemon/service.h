@@ -13,6 +13,7 @@ typedef struct service_setup {
     const char *listen;
     const char *metrics; /* or NULL */
     int connections;     /* that the daemon means to have at once */
+    bool lends_payloads; /* they meet the terms of io/lender.h */
 } service_setup;
 
 /* The options that fill it, for a daemon's list. The daemon numbers its own from their end. */

@@ -1,7 +1,10 @@
 /* The way of data through a booking: chunks come, are summed, and go up or down.
  *
  * A frame is given a place only if all that lay there has been used, and a sum is made only of
- * whole chunks of one length. So nothing that the memory held before can leave it. */
+ * whole chunks of one length. So nothing that the memory held before can leave it.
+ *
+ * A sum is overwritten only once all that it was sent to have answered it: the children with the
+ * slot's next chunk, or the parent with the whole sum. So a driver may send it without a copy. */
 #include "pool/aggregator/state.h"
 
 static lane *lane_of(cord *line)
