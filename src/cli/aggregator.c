@@ -116,7 +116,11 @@ static void *take_memory(void *context, size_t bytes)
     void *block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     (void)context;
-    return block == MAP_FAILED ? NULL : block;
+    if (block == MAP_FAILED)
+        return NULL;
+    /* A few bytes that wait in a socket would keep a whole huge page, which no limit counts. */
+    madvise(block, bytes, MADV_NOHUGEPAGE);
+    return block;
 }
 
 static void give_memory(void *context, void *block, size_t bytes)

@@ -16,8 +16,8 @@
 enum {
     KEEPALIVE_PROBES = 4,
     KEEPALIVE_MAX_S = 32767, /* the kernel's limit */
-    /* Loopback's segments are longer, and those of any Ethernet shorter. */
-    HUGE_SEGMENT_BYTES = 32768,
+    /* Loopback's segments are longer, even at first, and those of any Ethernet shorter. */
+    HUGE_SEGMENT_BYTES = 16384,
     LEAST_BUFFERED_SEGMENTS = 4,
 };
 
@@ -148,7 +148,7 @@ void socket_fit_buffer(int fd)
     int has_bytes = 0;
 
     if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) ||
-        info.tcpi_advmss < HUGE_SEGMENT_BYTES ||
+        MIN(info.tcpi_advmss, info.tcpi_snd_mss) < HUGE_SEGMENT_BYTES ||
         getsockopt(fd, SOL_SOCKET, SO_SNDBUF, &has_bytes, &(socklen_t){sizeof has_bytes}))
         return;
 
