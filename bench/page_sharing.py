@@ -78,7 +78,7 @@ def leads(found: Records) -> str:
 
 def allocations(found: Records) -> str:
     small_ms = [1e3 * case["seconds"] for case in found.rows("pool_exact")[0].figures["cases"]]
-    checked = f"{fmean(small_ms):.0f} ms on average, and at most {max(small_ms):.0f} ms"
+    checked = f"{fmean(small_ms):.1f} ms on average, and at most {max(small_ms):.0f} ms"
     lines = [("one of the small cases above, with the test's checks", checked, "")]
     for fabric, name in FABRIC_NAMES.items():
         settings = settings_of(found, fabric).items()
