@@ -6,15 +6,15 @@
 /* Two large collectives can overlap, with small ones beside them. */
 #define ALL_SCRATCH_BYTES (2 * CALL_SCRATCH_BYTES + 4 * MIB)
 
-/* Measured with all-reduce of 1 MiB on an AMD EPYC with 1 MiB of L2 cache. A deeper window gained
- * nothing anywhere. */
+/* Measured with all-reduce of 1 MiB on AMD EPYCs. */
 tuning tuning_default(void)
 {
     return (tuning){
         /* Two ranks take 52 us, and 63 us with half this. More would not fit a ring's entry. */
         .within_host = {64 * KIB, 4, 0},
-        /* Longer chunks save switches between ranks: 8 ranks take 605 us, and 850 us with half. */
-        .crowded_host = {128 * KIB, 4, 0},
+        /* Only here does a deeper window gain, as it saves switches between ranks. 8 ranks take
+         * 860 us; 920 us with half the window, and 1,100 us with chunks twice as long instead. */
+        .crowded_host = {64 * KIB, 8, 0},
         /* On loopback, half this costs 10% in system calls, and twice this gains nothing. Many
          * ranks need shorter chunks to keep links busy: nine in the lab reach 97% and not 93%. */
         .across_hosts = {512 * KIB, 4, MIB},
