@@ -113,9 +113,20 @@ static bool poll_paths(network *self)
     return (!list_is_empty(&self->streams) && serve_descriptors(self)) || moved;
 }
 
+/* What comes over TCP is worked on before it is answered. Its acknowledgement then rides on the sum
+ * or the credit that follows, and needs no packet of its own. */
+static bool take_in(network *self)
+{
+    bool moved = poll_paths(self);
+
+    if (moved && !network_is_local(self))
+        engine_work(self->core);
+    return moved;
+}
+
 bool network_step(network *self)
 {
-    bool moved = engine_work(self->core) || flush(self) || poll_paths(self);
+    bool moved = engine_work(self->core) || flush(self) || take_in(self);
 
     return flush(self) || moved;
 }
