@@ -44,6 +44,31 @@ static inline size_t layout_count(const layout *self, uint32_t block)
     return outputs ? outputs[layout_index(self, STORE_OUTPUT, block)] : self->count;
 }
 
+static inline size_t layout_side_bytes(const layout *self, store which)
+{
+    const side *buffer = &self->sides[which];
+    size_t count = 0;
+
+    if (!buffer->per_rank)
+        return layout_count(self, (uint32_t)self->rank) * self->element_bytes;
+    for (int i = 0; i < self->size; i++)
+        count += buffer->counts ? buffer->counts[i] : self->count;
+    return count * self->element_bytes;
+}
+
+/* Of both sides, or of the larger if the other starts within it. A side that this rank lacks
+ * counts as one block, for the peer's. */
+static inline size_t layout_bytes(const layout *self)
+{
+    uintptr_t input = (uintptr_t)self->sides[STORE_INPUT].base;
+    uintptr_t output = (uintptr_t)self->sides[STORE_OUTPUT].base;
+    size_t input_bytes = layout_side_bytes(self, STORE_INPUT);
+    size_t output_bytes = layout_side_bytes(self, STORE_OUTPUT);
+    bool in_place = input - output < output_bytes || output - input < input_bytes;
+
+    return in_place ? MAX(input_bytes, output_bytes) : input_bytes + output_bytes;
+}
+
 static inline char *layout_address(const layout *self, store which, uint32_t block, size_t element)
 {
     const side *buffer = &self->sides[which];

@@ -6,6 +6,10 @@ enum {
     ACTIVE_MAX = 64
 };
 
+/* With 32 MiB of cache, writing past it gains 10 to 20% for a call whose buffers have this much
+ * between them, and loses up to 35% for one whose buffers have 16 MiB. */
+#define COLD_BYTES (24 * MIB)
+
 /* ---- Activation ---- */
 
 /* Returns the bytes that a slot needs. No round is longer than the first, but each cut of a later
@@ -44,6 +48,7 @@ static run *allocate_run(engine *owner, operation *self)
     list_init(&state->busy);
     list_init(&state->early);
     state->early_changed = state->lacks_peer = false;
+    state->outgrows_cache = self->rounds > 1 && layout_bytes(&self->buffers) >= COLD_BYTES;
     state->opened = state->finished = state->next_slot = 0;
     state->channels = (channel *)(state + 1);
     state->slots = (slot *)(state->channels + self->code->contact_count);

@@ -58,6 +58,7 @@ typedef struct run {
     list busy;
     list early; /* held frames of rounds that are not open */
     bool early_changed;
+    bool outgrows_cache;
     bool lacks_peer;           /* as operation_lacks_peer last found */
     uint32_t opened, finished; /* rounds */
     uint32_t next_slot;

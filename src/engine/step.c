@@ -160,28 +160,6 @@ static void reduce(run *self, const slot *in, const step *sum, range elements, s
                      elements.count);
 }
 
-/* With 32 MiB of cache, writing past it gains 10 to 20% for a call whose buffers have this much
- * between them, and loses up to 35% for one whose buffers have 16 MiB. */
-#define COLD_BYTES (24 * MIB)
-
-static size_t side_bytes(const operation *call, store which)
-{
-    size_t blocks = call->buffers.sides[which].per_rank ? (size_t)call->buffers.size : 1;
-
-    return blocks * call->rounds * call->slice * call->buffers.element_bytes;
-}
-
-/* A rank without an input counts a block for it, as its sender is likely to share the cache. */
-static bool outgrows_cache(const operation *call)
-{
-    const side *sides = call->buffers.sides;
-    size_t output_bytes = side_bytes(call, STORE_OUTPUT);
-    bool in_place =
-        (uintptr_t)sides[STORE_INPUT].base - (uintptr_t)sides[STORE_OUTPUT].base < output_bytes;
-
-    return output_bytes + (in_place ? 0 : side_bytes(call, STORE_INPUT)) >= COLD_BYTES;
-}
-
 static void copy(const run *self, const slot *in, const step *by, range elements, const void *from)
 {
     const operation *call = self->owner;
@@ -189,7 +167,7 @@ static void copy(const run *self, const slot *in, const step *by, range elements
 
     driver->copy(driver->context, locate(self, in, by->target, by->part, elements), from,
                  elements.count * call->buffers.element_bytes,
-                 !by->follower_count && call->rounds > 1 && outgrows_cache(call));
+                 !by->follower_count && self->outgrows_cache);
 }
 
 void run_ready_step(run *self)

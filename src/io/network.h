@@ -59,7 +59,7 @@ health *network_health(const network *self);
 /* Whether all its paths are shared memory. */
 bool network_is_local(const network *self);
 
-/* Takes a step of local work, or else looks for frames; sends what comes of it. Returns whether
+/* Takes a step of local work, or else takes frames in; sends what comes of it. Returns whether
  * anything moved. Within a host it makes no system call. */
 bool network_step(network *self);
 

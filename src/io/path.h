@@ -123,7 +123,7 @@ typedef struct freight {
     void (*deliver)(path *self, const frame *head, const void *payload);
     void (*arrive)(path *self, arrival *coming);
     void (*landed)(path *self, arrival *come);
-    size_t batch_bytes; /* a batch for one write takes no more frames once it is this long */
+    size_t batch_bytes; /* a batch of several frames takes no more once it is this long */
     /* After a payload this long the next header is read alone, so that its payload lands in place.
      */
     size_t long_bytes;

@@ -113,8 +113,8 @@ static bool poll_paths(network *self)
     return (!list_is_empty(&self->streams) && serve_descriptors(self)) || moved;
 }
 
-/* What comes over TCP is worked on before it is answered. Its acknowledgement then rides on the sum
- * or the credit that follows, and needs no packet of its own. */
+/* A rank that uses TCP takes one step on a frame before it answers. The acknowledgement then rides
+ * on the sum or the credit that follows, and needs no packet of its own. */
 static bool take_in(network *self)
 {
     bool moved = poll_paths(self);

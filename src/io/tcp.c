@@ -12,7 +12,7 @@ enum {
     BATCH_FRAMES = 32,
     SIGNALS_MAX = 4, /* in a batch */
 };
-/* A batch takes no more once it is this long, so that credit never queues behind much data. */
+/* A batch is kept near this length, so that credit never queues behind much data. */
 #define BATCH_BYTES (128 * KIB)
 
 typedef struct tcp_path {
@@ -112,8 +112,8 @@ static size_t writable_bytes(const tcp_path *self)
     return end > out->written ? end - out->written : 0;
 }
 
-/* Two long frames in one write take up to 7% off a broadcast on loopback. While the socket has
- * room, they hold nothing up that two writes would not. */
+/* Two long frames in one write take up to 7% off a broadcast on loopback. Credit may have to
+ * wait behind both, so a socket that is known to be full gets one at a time. */
 static bool wants_more(const tcp_path *self, size_t bytes)
 {
     return bytes < self->load->batch_bytes ? self->batch_count < BATCH_FRAMES

@@ -112,6 +112,16 @@ JOB_TEST(the_other_collectives_work_in_both_forms_down_to_no_elements, RANKS)
     must(plait_allgather(world, NULL, NULL, 0, PLAIT_FLOAT32, NULL));
 }
 
+/* The odd count starts each block elsewhere in a cache line. */
+JOB_TEST(blocks_that_are_written_past_the_cache_are_whole, RANKS)
+{
+    size_t count = 4 * MANY + 1;
+
+    gather_in_form(world, APART, count, true);
+    scatter_in_form(world, APART, count, false);
+    exchange_with_all(world, count);
+}
+
 JOB_TEST(reduce_leaves_the_other_ranks_buffers_untouched, RANKS)
 {
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
@@ -210,6 +220,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         OVER_BOTH(gathers_and_scatters_work_in_every_form_down_to_no_elements),
         OVER_BOTH(the_other_collectives_work_in_both_forms_down_to_no_elements),
+        OVER_BOTH(blocks_that_are_written_past_the_cache_are_whole),
         OVER_BOTH(reduce_leaves_the_other_ranks_buffers_untouched),
         OVER_BOTH(buffers_need_no_alignment),
         OVER_BOTH(uneven_blocks_land_at_their_offsets_and_nowhere_else),
