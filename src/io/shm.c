@@ -9,8 +9,9 @@
 #include "io/ring.h"
 #include "io/segment.h"
 
-/* Twice this gains two ranks 4%, and costs eight ranks on two cores 30% in cache misses. */
-#define RING_BYTES_MAX (256 * KIB)
+/* It holds both halves of an all-reduce's window, which takes up to a quarter off two ranks' time
+ * for 1 MiB. More ranks start from half of it: it cost eight on two cores 30% in cache misses. */
+#define RING_BYTES_MAX (512 * KIB)
 #define RING_BYTES_MIN (32 * KIB)
 /* Of the rings that one rank writes, were it to talk to all of its host. */
 #define RINGS_BYTES_MAX (4 * MIB)
@@ -313,7 +314,7 @@ plait_status shm_open_path(const path *common, bool dialed, int host_peers, int 
 {
     static const path_kind kind = {flush, serve, free_path, poll_rings, doze, rouse, NULL};
     shm_path *self = calloc(1, sizeof *self);
-    size_t ring_bytes = RING_BYTES_MAX;
+    size_t ring_bytes = host_peers > 1 ? RING_BYTES_MAX / 2 : RING_BYTES_MAX;
 
     if (!self)
         return fault_no_memory(why);
