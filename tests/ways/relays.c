@@ -226,6 +226,8 @@ static int lose_the_first_relay(int rank, void *unused)
         must(try_allreduce(pair, MANY));
     must(plait_subgroup(world, (int[]){0, 1, 3, 4, 5}, 5, &survivors));
     must(plait_barrier(survivors, NULL));
+    /* Rank 3 will stay only for open circuits, and after a second barrier all of them are. */
+    must(plait_barrier(survivors, NULL));
     must(plait_finalize(survivors));
     must(plait_finalize(pair));
     return leave(world);
