@@ -90,6 +90,8 @@ void patrol_take_news(chore *news)
     }
     if (self->spraying)
         sprayer_take_news(self->spraying);
+    if (self->own_links)
+        links_take_news(self->own_links);
     bundles_take_news(self->bundled);
     self->is_stirred = true;
     peers_follow_up(self);

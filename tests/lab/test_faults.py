@@ -58,6 +58,15 @@ class Faults(unittest.TestCase):
                 await_warning(job, f"h{host}/eth0", "is down")
             self.finish(job, 3)
 
+    def test_the_last_nic_on_a_switch_is_probed_although_its_paths_are_gone(self) -> None:
+        # Lost carriers are known before any path has been quiet for long enough to raise a doubt.
+        options = f"lab {RAILS} --no-prefix --at ./go:cut:h1/eth0 --at ./go:cut:h2/eth0"
+        with driven(options, *LARGE, PLAIT_LOG="warn") as job:
+            await_new_calls(job, 3)
+            job.set_off("go")
+            await_warning(job, "h0/eth0", "is down: nothing answers")
+            self.finish(job, 3)
+
     def test_relays_finalize_although_a_link_stays_cut(self) -> None:
         options = f"lab {BCUBE} --no-prefix --at ./go:cut:h0/eth1"
         settings = {"PLAIT_LOG": "warn", "PLAIT_TIMEOUT": "off", "PLAIT_PEER_TIMEOUT": "off"}

@@ -211,6 +211,32 @@ void links_suspect(links *self, int nic)
     }
 }
 
+/* One other NIC that is down casts no doubt on this one. */
+static bool is_last_on_network(const links *self, int nic)
+{
+    const fabric *graph = self->graph;
+    const fabric_network *network = &graph->networks[graph->nics[nic].network];
+    int down_count = 0;
+
+    for (const int *other = network->nics; other < network->nics + network->nic_count; other++) {
+        if (graph->nics[*other].host == graph->nics[nic].host)
+            continue;
+        if (!nic_is_down(graph, self->wellbeing, *other))
+            return false;
+        down_count++;
+    }
+    return down_count > 1;
+}
+
+/* The news closes all paths of the last NIC, so none of them will ever fall silent. */
+void links_take_news(links *self)
+{
+    for (port *it = self->ports; it < self->ports + self->host->nic_count; it++) {
+        if (it->device && !it->is_down && is_last_on_network(self, it->nic))
+            it->is_suspect = true;
+    }
+}
+
 plait_status links_create(const job *members, health *wellbeing, list *streams, logger log,
                           links **out, fault *why)
 {

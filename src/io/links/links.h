@@ -19,6 +19,8 @@ void links_free(links *self);
 /* Both ignore a NIC that is not this host's. A suspect's carrier is checked at once. */
 void links_note_life(links *self, int nic);
 void links_suspect(links *self, int nic);
+/* After any news from health. It reports nothing before the next round. */
+void links_take_news(links *self);
 
 /* For each round of the patrol. Returns when it wants the next, or FOREVER_NS. */
 int64_t links_advance(links *self, int64_t now_ns, bool is_busy);
