@@ -119,7 +119,8 @@ static bool any_path_has_advanced(links *self, const port *it)
  * What merely comes in does not: the link may have failed in one direction. */
 static void tend_working(links *self, port *it, int64_t now_ns, bool is_busy)
 {
-    if (is_busy && !it->has_heard && now_ns >= it->carrier_due_ns && has_path(self, it))
+    if (now_ns >= it->carrier_due_ns &&
+        (it->is_suspect || (is_busy && !it->has_heard && has_path(self, it))))
         check_carrier(self, it, now_ns);
     if (!it->is_suspect)
         return;
@@ -228,12 +229,15 @@ static bool is_last_on_network(const links *self, int nic)
     return down_count > 1;
 }
 
-/* The news closes all paths of the last NIC, so none of them will ever fall silent. */
+/* The news closes all paths of the last NIC, so none of them will ever fall silent. A probe that is
+ * under way may have been answered before the failure. */
 void links_take_news(links *self)
 {
     for (port *it = self->ports; it < self->ports + self->host->nic_count; it++) {
-        if (it->device && !it->is_down && is_last_on_network(self, it->nic))
+        if (it->device && !it->is_down && is_last_on_network(self, it->nic)) {
+            probe_stop(&it->check);
             it->is_suspect = true;
+        }
     }
 }
 
