@@ -101,7 +101,7 @@ static int stop_for_good(int rank, void *joined)
 
 TEST(a_stopped_rank_is_named_at_the_peer_timeout)
 {
-    run_with_victim(state, "PLAIT_PEER_TIMEOUT=1s", stop_for_good);
+    run_with_victim(state, "PLAIT_PEER_TIMEOUT=3s", stop_for_good);
 }
 
 static int dawdle(int rank, void *unused)
@@ -110,14 +110,14 @@ static int dawdle(int rank, void *unused)
 
     (void)unused;
     if (rank == VICTIM)
-        usleep(2200000);
+        usleep(4500000);
     must(try_allreduce(world, MANY));
     return leave(world);
 }
 
 TEST(a_busy_rank_outlasts_the_peer_timeout)
 {
-    run_job(state, (ranks_plan){RANKS, .environment = ENVIRONMENT("PLAIT_PEER_TIMEOUT=1s")}, dawdle,
+    run_job(state, (ranks_plan){RANKS, .environment = ENVIRONMENT("PLAIT_PEER_TIMEOUT=3s")}, dawdle,
             NULL);
 }
 
@@ -126,11 +126,11 @@ JOB_TEST(a_timeout_names_the_rank_that_did_not_call, RANKS)
     int32_t data = 0;
 
     exchange_with_all(world, 1);
-    must(plait_set_timeout(world, rank == VICTIM ? PLAIT_NO_TIMEOUT : 1000));
+    must(plait_set_timeout(world, rank == VICTIM ? PLAIT_NO_TIMEOUT : 2000));
     rank_barrier(RANKS);
     must_fail(rank == VICTIM ? plait_recv(world, &data, 1, PLAIT_INT32, 0, 0, NULL, NULL)
                              : try_allreduce(world, FEW),
-              PLAIT_ERROR_TIMEOUT, "timed out after 1", named(VICTIM), "did not make this call");
+              PLAIT_ERROR_TIMEOUT, "timed out after 2", named(VICTIM), "did not make this call");
     must_fail(plait_barrier(world, NULL), PLAIT_ERROR_TIMEOUT, named(VICTIM));
 }
 

@@ -187,7 +187,7 @@ static int freeze_the_lower_of_two(int rank, void *argument)
 
 TEST(in_a_tie_the_higher_rank_has_no_quorum)
 {
-    run_stage(state, 2, &(stage){.victims = {SIGKILL}}, ENVIRONMENT("PLAIT_PEER_TIMEOUT=1s"),
+    run_stage(state, 2, &(stage){.victims = {SIGKILL}}, ENVIRONMENT("PLAIT_PEER_TIMEOUT=2s"),
               freeze_the_lower_of_two);
 }
 

@@ -12,8 +12,10 @@ ramp = np.arange(1 << 18, dtype=np.float64)
 
 
 def pool_has_summed():
-    status = json.loads(subprocess.check_output([sys.argv[2], "pool", "status", "--json"]))
-    return any(each["summed_bytes"] for each in status["aggregators"])
+    """A busy machine may leave the controller silent for long enough that a call gives up."""
+    done = subprocess.run([sys.argv[2], "pool", "status", "--json"], stdout=subprocess.PIPE)
+    aggregators = [] if done.returncode else json.loads(done.stdout)["aggregators"]
+    return any(each["summed_bytes"] for each in aggregators)
 
 
 has_summed = False

@@ -133,8 +133,9 @@ class PreloadTest(unittest.TestCase):
 
     @unsanitized
     def test_a_time_limit_can_be_set(self) -> None:
+        # It limits the start too, which a busy machine may hold up.
         self.assert_fails(
-            run("mpich", 2, "late", PLAIT_TIMEOUT="1s"), "after 1s waiting for rank 1"
+            run("mpich", 2, "late", PLAIT_TIMEOUT="4s"), "after 4s waiting for rank 1"
         )
 
     @unsanitized

@@ -2,28 +2,13 @@
 
 import os
 import signal
-import threading
-import time
 from datetime import timedelta
 
 import pytest
 import torch
 import torch.distributed as dist
 from ranks import run
-
-
-def press_ctrl_c_during(wait):
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    pressed = []
-
-    def press():
-        pressed.append(time.monotonic())
-        os.kill(os.getpid(), signal.SIGINT)
-
-    threading.Timer(0.2, press).start()
-    with pytest.raises(KeyboardInterrupt):
-        wait()
-    assert time.monotonic() - pressed[0] < 1
+from waiting import meet, press_ctrl_c_during
 
 
 def interrupted_start(rank, size, path, own):
@@ -31,9 +16,10 @@ def interrupted_start(rank, size, path, own):
 
     _binding.load()
     store = dist.FileStore(path)
-    press_ctrl_c_during(
+    seconds = press_ctrl_c_during(
         lambda: dist.init_process_group("plait", store=store, rank=own, world_size=2)
     )
+    assert seconds < 1
 
 
 @pytest.mark.parametrize("own", [0, 1])
@@ -63,7 +49,7 @@ def interrupted_calls(rank, size):
     ):
         group = dist.new_group()
         if rank == 0:
-            press_ctrl_c_during(lambda: wait(group))  # noqa: B023
+            assert press_ctrl_c_during(lambda: wait(group)) < 1  # noqa: B023
         dist.barrier()
         if rank == 1:
             with pytest.raises(
@@ -161,16 +147,17 @@ def test_abort_ends_the_calls_of_all_ranks():
     run(aborted, 3)
 
 
-def dying_in_backward(rank, size):
+def dying_in_backward(rank, size, folder):
     layers = torch.nn.Sequential(*(torch.nn.Linear(300, 300) for _ in range(4)))
     model = torch.nn.parallel.DistributedDataParallel(layers, bucket_cap_mb=0.3)
     for _ in range(3):
         model(torch.ones(1, 300)).sum().backward()
+    meet(folder, "trained", rank, range(size))
     if rank == 2:
         layers[1].weight.register_hook(lambda _: os.kill(os.getpid(), signal.SIGKILL))
     with pytest.raises(RuntimeError, match="rank 2"):
         model(torch.ones(1, 300)).sum().backward()
 
 
-def test_a_death_during_backward_is_an_exception_that_names_the_rank():
-    run(dying_in_backward, 3, expect_exit={2: -signal.SIGKILL})
+def test_a_death_during_backward_is_an_exception_that_names_the_rank(tmp_path):
+    run(dying_in_backward, 3, tmp_path, expect_exit={2: -signal.SIGKILL})

@@ -9,8 +9,11 @@ import pytest
 import torch
 import torch.distributed as dist
 from ranks import ENVIRONMENT, run
+from waiting import thread_fields
 
 import plait.torch
+
+PF_EXITING = 4
 
 
 def total(group=None):
@@ -19,8 +22,16 @@ def total(group=None):
     return tensor.item()
 
 
+def is_alive(thread_id):
+    """The kernel lets a thread be joined a moment before it stops listing it."""
+    try:
+        return not int(thread_fields(thread_id)[6]) & PF_EXITING
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def usage():
-    return len(os.listdir("/proc/self/task")), len(os.listdir("/proc/self/fd"))
+    return sum(map(is_alive, os.listdir("/proc/self/task"))), len(os.listdir("/proc/self/fd"))
 
 
 def subgroups(rank, size):

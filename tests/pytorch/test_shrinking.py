@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import threading
-import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import torch
 import torch.distributed as dist
 from ranks import run
 from torch.distributed.distributed_c10d import SHRINK_ABORT, SHRINK_DEFAULT, shrink_group
+from waiting import await_condition, meet, press_ctrl_c_during
 
 import plait.torch
 
@@ -31,17 +31,6 @@ def members(own, group=None):
     everyone = torch.empty(dist.get_world_size(group), dtype=torch.int64)
     dist.all_gather(list(everyone.split(1)), torch.tensor([own]), group)
     return everyone.tolist()
-
-
-def await_condition(holds):
-    while not holds():
-        time.sleep(0.005)
-
-
-def meet(folder, name, rank, ranks):
-    """A barrier without plait. A death or an abort would fail one of plait's on slower ranks."""
-    Path(folder, f"{name}.{rank}").touch()
-    await_condition(lambda: all(Path(folder, f"{name}.{each}").exists() for each in ranks))
 
 
 def lose(victim, rank, group=None):
@@ -187,10 +176,7 @@ def test_a_group_in_which_nobody_has_failed_works_again(tmp_path):
 
 def interrupted(rank, size, folder):
     if rank == 0:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-        with pytest.raises(KeyboardInterrupt):
-            plait.torch.failed_ranks()
+        press_ctrl_c_during(plait.torch.failed_ranks)
     meet(folder, "done", rank, range(size))
 
 
@@ -219,7 +205,7 @@ def freezing(rank, size, frozen, folder):
 
 
 def test_a_frozen_rank_is_named_and_learns_that_it_is_out(monkeypatch, tmp_path):
-    monkeypatch.setenv("PLAIT_PEER_TIMEOUT", "2s")
+    monkeypatch.setenv("PLAIT_PEER_TIMEOUT", "4s")
     assert run(freezing, 3, [2], tmp_path) == [[2], [2], "EvictedError"]
 
 

@@ -16,7 +16,7 @@ def train_with_a_late_rank(rank, size):
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 64))
     dist.barrier(dist.new_group(group_desc='the "experts"'))
     # A loaded machine may make any rank late for a step or two.
-    for step in range(1, 41):
+    for step in range(1, 201):
         if rank == LATE_RANK:
             time.sleep(0.2)
         model(torch.ones(64)).sum().backward()

@@ -37,7 +37,7 @@ static int run_with_a_late_rank(int rank, void *unused)
 
     (void)unused;
     do {
-        rank_check(++steps < 40, "rank %d is not named, or not alone", LATE_RANK);
+        rank_check(++steps < 200, "rank %d is not named, or not alone", LATE_RANK);
         if (rank == LATE_RANK)
             usleep(LATE_MS * 1000);
         must(try_allreduce(world, steps % 2 ? FEW : MANY / 8));

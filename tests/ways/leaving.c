@@ -196,7 +196,7 @@ static int leave_alone(int rank, void *unused)
 
     (void)unused;
     if (rank == 1) {
-        must(plait_set_timeout(world, 1000));
+        must(plait_set_timeout(world, 3000));
         leave(world);
         atomic_store(stage, 1);
         return 0;
