@@ -42,7 +42,8 @@ def make_parser() -> argparse.ArgumentParser:
     extras = cli.list_of(("gloo", "preload"))
     add("--without", type=extras, default=[], metavar="LIST", help="some of gloo, preload")
     add("--sizes", type=cli.size_list, metavar="LIST", help="instead of a suite's own: 8,32K,16M")
-    add("--repeats", type=positive, default=5, metavar="N", help="runs of each job (default: 5)")
+    # On a virtual machine runs differ by a third, which is more than many ratios are from 1.
+    add("--repeats", type=positive, default=15, metavar="N", help="runs of each job (default: 15)")
     add("--time", default="100ms", help="spent on each figure in a run (default: 100ms)")
     add("--timeout", type=positive, default=120, metavar="SECONDS", help="a job (default: 120)")
     add("--json", type=Path, metavar="FILE", help="also write every time and verdict there")

@@ -23,7 +23,7 @@ TARGET_PERCENT = 85
 # The gradients' all-reduce needs these links for 7 ms, which is modest beside a step. Shorter
 # steps would keep more than half of two cores busy.
 FABRIC = f"rails:{LEARNERS}@2Gbit"
-STEP_MS = 50
+STEP_MS = 60
 SLOWDOWN = 4
 PERIOD = 2
 SUBSET = 4

@@ -10,7 +10,8 @@
 tuning tuning_default(void)
 {
     return (tuning){
-        /* Two ranks take 52 us, and 63 us with half this. More would not fit most rings. */
+        /* Two ranks take 52 us, and 63 us with half this. More would not fit most rings; with rings
+         * to suit, 256 KiB gains a tenth here, but doubles the time of a broadcast of 128 KiB. */
         .within_host = {64 * KIB, 4, 0},
         /* Only here does a deeper window gain, as it saves switches between ranks. 8 ranks take
          * 860 us; 920 us with half the window, and 1,100 us with chunks twice as long instead. */
